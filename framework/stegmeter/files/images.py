@@ -1,0 +1,76 @@
+"""Reading and writing images of either kind."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.errors import ImageError, SettingError
+from stegmeter.files.atomic import replacing
+from stegmeter.files.jpeg import SIGNATURE, parse_jpeg, write_jpeg
+from stegmeter.files.limits import require_file_size
+from stegmeter.files.lossless import FORMATS, lossless_format, parse_lossless, to_grey
+
+JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
+SUFFIXES = (*JPEG_SUFFIXES, *FORMATS)
+
+
+@contextmanager
+def naming(name: str | Path) -> Iterator[None]:
+    """Put a file's name before the cause of an `ImageError`."""
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"{name}: {error}") from None
+
+
+def read_file(path: Path) -> bytes:
+    """Return an image file's bytes."""
+    try:
+        if path.exists() and not path.is_file():
+            raise ImageError("not a regular file")
+        require_file_size(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"cannot be read ({error.strerror})") from None
+
+
+def parse_image(data: bytes, name: str, *, verify: bool = True) -> Image:
+    """Return the image in a file's bytes. The content decides its kind, not the name."""
+    if not data:
+        raise ImageError("the file is empty")
+    if data.startswith(SIGNATURE):
+        return parse_jpeg(data, name, verify=verify)
+    return Pixels(np.asarray(to_grey(parse_lossless(data))), name=name)
+
+
+def read_image(path: str | os.PathLike[str]) -> Image:
+    """Read a JPEG file's luminance as `Jpeg`, or a PGM, PNG, TIFF or BMP file as grey `Pixels`.
+
+    Raises
+    ------
+    ImageError
+        With the file's name and the cause, if it is missing, damaged, unsupported, too small or too large.
+    """
+    with naming(Path(path)):
+        return parse_image(read_file(Path(path)), Path(path).name)
+
+
+def write_image(image: Image, path: str | os.PathLike[str]) -> None:
+    """Write an image so that it reads back with exactly its values.
+
+    A `Jpeg` that was read from a file keeps that file's chroma and metadata. For `Pixels`, the suffix
+    chooses a lossless format.
+    """
+    path = Path(path)
+    if isinstance(image, Jpeg) and path.suffix.lower() in FORMATS:
+        raise SettingError(f"{image.name} is a JPEG, so {path.name} should end in .jpg")
+    with replacing(path) as partial:
+        if isinstance(image, Jpeg):
+            write_jpeg(image, partial)
+        else:
+            PIL.Image.fromarray(image.pixels).save(partial, lossless_format(path))

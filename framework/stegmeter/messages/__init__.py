@@ -1,0 +1,1 @@
+"""Real messages: encryption, framing and their syndrome-trellis channel."""

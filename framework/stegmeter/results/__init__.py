@@ -1,0 +1,1 @@
+"""The result of a cell, its metrics and its statistics."""

@@ -1,0 +1,1 @@
+"""The built-in detectors and classifiers. Each module is an entry point of its own."""

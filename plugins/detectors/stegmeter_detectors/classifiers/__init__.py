@@ -1,0 +1,1 @@
+"""The built-in classifiers: scikit-learn estimators that know about cover-stego pairs."""

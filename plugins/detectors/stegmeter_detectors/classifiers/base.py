@@ -1,0 +1,56 @@
+"""What the built-in classifiers share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import validate_data
+
+from stegmeter import Array, SettingError, kernel
+
+
+class PairedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A binary classifier whose `fit` takes ``groups``: the cover that each row came from."""
+
+    def decision_function(self, X: Array) -> Array:
+        """Return scores, above 0 for stego."""
+        raise NotImplementedError
+
+    def predict(self, X: Array) -> Array:
+        """Return the classes."""
+        return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
+
+    def _training_set(self, X: Array, y: Array, groups: Array | None) -> tuple[Array, Array, Array]:
+        """Return float32 features, whether each row is a stego, and groups numbered from 0."""
+        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise ValueError(f"training needs two classes, cover and stego, not {len(self.classes_)}")
+        if groups is not None and len(groups) != len(y):
+            raise ValueError(f"there are {len(groups)} groups for {len(y)} rows")
+        return X, labels == 1, np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+
+    def _test_set(self, X: Array) -> Array:
+        return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
+
+    def _require_positive(self, *names: str, kind: Any = int) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, kind) or value <= 0):
+                whole = " whole" if kind is int else ""
+                raise SettingError(f"{name} must be a positive{whole} number, not {value!r}")
+
+
+@kernel
+def standardisation(X: Array) -> tuple[Array, Array]:
+    """Return each feature's mean, and one over its standard deviation; 0 for a constant feature."""
+    sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            # Measured from the first row, a constant feature is exactly 0.
+            offset = np.float64(X[i, j] - X[0, j])
+            sums[j] += offset
+            squares[j] += offset * offset
+    deviation = np.sqrt(np.maximum(squares / len(X) - (sums / len(X)) ** 2, 0))
+    scale = np.where(deviation > 1e-30, 1 / deviation, 0)
+    return (X[0] + sums / len(X)).astype(np.float32), scale.astype(np.float32)

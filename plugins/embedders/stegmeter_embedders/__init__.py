@@ -1,0 +1,1 @@
+"""The built-in embedders. Each module is an entry point of its own."""
