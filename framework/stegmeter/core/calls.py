@@ -64,7 +64,9 @@ def require_domain(plugin: Embedder | AnyDetector, image: Image) -> None:
     if isinstance(image, domains(plugin)):
         return
     if isinstance(image, Pixels):
-        raise PairingError(f"{plugin.name} takes JPEG images, but {image.name} is lossless; compress it first")
+        raise PairingError(
+            f"{plugin.name} takes JPEG images, but {image.name} is lossless; compress it first"
+        )
     raise PairingError(
         f"{plugin.name} takes lossless images, but {image.name} is a JPEG: changes to decoded pixels are "
         "trivial to detect, and do not survive compression"
@@ -205,7 +207,9 @@ def train(classifier: Any, features: Array, seed: int) -> Any:
     from sklearn.base import clone  # Slow to import, and embedding does not need it.
 
     model = clone(classifier)
-    unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
+    unseeded = [
+        key for key, value in model.get_params().items() if key.endswith("random_state") and value is None
+    ]
     model.set_params(**dict.fromkeys(unseeded, seed))
     rows = np.arange(len(features))
     pairs = {"groups": rows // 2} if "groups" in inspect.signature(model.fit).parameters else {}

@@ -105,7 +105,9 @@ def select(
         files = sorted(drawn, key=lambda file: file.identity)
     if len(files) < _MIN_COVERS:
         causes = "".join(f"\n  {name}: {cause}" for name, cause in list(left_out.items())[:10])
-        raise SettingError(f"{survey.source} gives {len(files)} usable covers; at least {_MIN_COVERS} are needed{causes}")
+        raise SettingError(
+            f"{survey.source} gives {len(files)} usable covers; at least {_MIN_COVERS} are needed{causes}"
+        )
 
     shards = tuple(
         Shard(
@@ -142,10 +144,14 @@ def _of_right_kind(
     if settings.resize or settings.crop:
         raise SettingError(f"only lossless covers can be resized or cropped, but {where}")
     if domain is None and len(jpegs) < len(files):
-        raise SettingError(f"covers for premade stegos must be of one kind, but {where}, beside lossless ones")
+        raise SettingError(
+            f"covers for premade stegos must be of one kind, but {where}, beside lossless ones"
+        )
     chosen = [file for file in files if not settings.quality or file.quality == str(settings.quality)]
     if not chosen:
-        found = ", ".join(f"{count} of {quality}" for quality, count in Counter(f.quality for f in files).items())
+        found = ", ".join(
+            f"{count} of {quality}" for quality, count in Counter(f.quality for f in files).items()
+        )
         raise PairingError(
             f"no cover in {survey.source} has quality {settings.quality} (there are {found}), "
             "and JPEG covers are never recompressed"
@@ -153,7 +159,9 @@ def _of_right_kind(
     return chosen
 
 
-def _pair(files: list[CoverFile], covers: Survey, stegos: Survey) -> tuple[dict[str, CoverFile], dict[str, str]]:
+def _pair(
+    files: list[CoverFile], covers: Survey, stegos: Survey
+) -> tuple[dict[str, CoverFile], dict[str, str]]:
     """Match each cover with the stego of its name or, failing that, of its name without the extension."""
     by_name, by_stem = {file.name: [file] for file in stegos.files}, defaultdict(list)
     for file in stegos.files:
@@ -177,7 +185,11 @@ def _stem(file: CoverFile) -> PurePosixPath:
 
 def _mismatch(cover: CoverFile, candidates: list[CoverFile]) -> str:
     if len(candidates) != 1:
-        return f"several stegos have its name: {[c.name for c in candidates]}" if candidates else "its stego is missing"
+        return (
+            f"several stegos have its name: {[c.name for c in candidates]}"
+            if candidates
+            else "its stego is missing"
+        )
     stego = candidates[0]
     if stego.problem:
         return f"its stego is unusable: {stego.problem}"
@@ -191,7 +203,11 @@ def _mismatch(cover: CoverFile, candidates: list[CoverFile]) -> str:
         return f"its stego is {stego.width} x {stego.height}, not {cover.width} x {cover.height}"
     if stego.table != cover.table:
         return "its stego has another quantisation table"
-    return "its stego shows another picture" if np.abs(np.subtract(stego.sketch, cover.sketch)).max() > _SKETCH_TOLERANCE else ""
+    return (
+        "its stego shows another picture"
+        if np.abs(np.subtract(stego.sketch, cover.sketch)).max() > _SKETCH_TOLERANCE
+        else ""
+    )
 
 
 def _groups(files: list[CoverFile]) -> Iterator[list[CoverFile]]:

@@ -100,7 +100,9 @@ class Archive(Source):
         """Open an archive, looking inside the one folder that may wrap its content."""
         members = _open_archive(path, str(_stamp(path))).infolist()
         if (unpacked := sum(member.file_size for member in members)) > MAX_ARCHIVE_BYTES:
-            raise SettingError(f"{path} unpacks to {unpacked:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}")
+            raise SettingError(
+                f"{path} unpacks to {unpacked:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}"
+            )
         folders = [name.rpartition("/")[0] + "/" for name in cls(path, "", True).names()]
         wrapper = os.path.commonprefix(folders).rpartition("/")[0]
         if subfolder and PurePosixPath(wrapper).name != subfolder.strip("/"):
@@ -121,7 +123,9 @@ class Archive(Source):
         below = [
             name.removeprefix(self.prefix)
             for name in set(self._archive().namelist())
-            if name.startswith(self.prefix) and name.lower().endswith(SUFFIXES) and not any(map(_hidden, name.split("/")))
+            if name.startswith(self.prefix)
+            and name.lower().endswith(SUFFIXES)
+            and not any(map(_hidden, name.split("/")))
         ]
         names = sorted(name for name in below if self.recursive or "/" not in name)
         if not names:
@@ -189,7 +193,9 @@ def _download(url: str) -> Path:
     try:
         return Path(pooch.retrieve(url, known_hash=None, path=pooch.os_cache("stegmeter"), progressbar=True))
     except OSError as error:
-        raise SettingError(f"cannot download {url} ({error}); fetch it yourself and pass covers.path") from None
+        raise SettingError(
+            f"cannot download {url} ({error}); fetch it yourself and pass covers.path"
+        ) from None
 
 
 def _hidden(name: str) -> bool:

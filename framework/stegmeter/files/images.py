@@ -1,5 +1,6 @@
 """Reading and writing images of either kind."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ import PIL.Image
 
 from stegmeter.core.images import Image, Jpeg, Pixels
 from stegmeter.errors import ImageError, SettingError
-from stegmeter.files.atomic import replacing
-from stegmeter.files.jpeg import SIGNATURE, parse_jpeg, write_jpeg
+from stegmeter.files.atomic import write_bytes
+from stegmeter.files.jpeg import SIGNATURE, jpeg_bytes, parse_jpeg
 from stegmeter.files.limits import require_file_size
 from stegmeter.files.lossless import FORMATS, lossless_format, parse_lossless, to_grey
 
@@ -66,11 +67,15 @@ def write_image(image: Image, path: str | os.PathLike[str]) -> None:
     A `Jpeg` that was read from a file keeps that file's chroma and metadata. For `Pixels`, the suffix
     chooses a lossless format.
     """
-    path = Path(path)
-    if isinstance(image, Jpeg) and path.suffix.lower() in FORMATS:
-        raise SettingError(f"{image.name} is a JPEG, so {path.name} should end in .jpg")
-    with replacing(path) as partial:
-        if isinstance(image, Jpeg):
-            write_jpeg(image, partial)
-        else:
-            PIL.Image.fromarray(image.pixels).save(partial, lossless_format(path))
+    write_bytes(Path(path), image_bytes(image, Path(path)))
+
+
+def image_bytes(image: Image, path: Path) -> bytes:
+    """Return the file that `write_image` would write."""
+    if isinstance(image, Jpeg):
+        if path.suffix.lower() in FORMATS:
+            raise SettingError(f"{image.name} is a JPEG, so {path.name} should end in .jpg")
+        return jpeg_bytes(image)
+    file = io.BytesIO()
+    PIL.Image.fromarray(image.pixels).save(file, lossless_format(path))
+    return file.getvalue()

@@ -1,7 +1,10 @@
 """JPEG files to coefficients and back."""
 
 import io
+import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,18 +41,20 @@ def parse_jpeg(data: bytes, name: str, *, verify: bool = True) -> Jpeg:
     return Jpeg(as_blocks(file.coef_arrays[0]), table, shape, container=data, name=name)
 
 
-def write_jpeg(image: Jpeg, path: Path) -> None:
-    """Write the coefficients, inside the image's own container if it has one."""
+def jpeg_bytes(image: Jpeg) -> bytes:
+    """Return a file with the coefficients, inside the image's own container if it has one."""
     file = _open(image.container or _blank(image.shape))
     file.coef_arrays[0][...] = as_plane(image.values)
     slots = sorted(_table_slots(image.container)) if image.container else [0]
     file.quant_tables[slots.index(file.comp_info[0].quant_tbl_no)][...] = image.table
     # The cover's Huffman tables may lack a code that the stego needs, which corrupts the file silently.
     file.optimize_coding = True
-    try:
-        file.write(path)
-    except RuntimeError as error:
-        raise OSError(f"cannot write {image.name} as a JPEG: {error}") from None
+    with _scratch() as path:
+        try:
+            file.write(path)
+        except RuntimeError as error:
+            raise OSError(f"cannot write {image.name} as a JPEG: {error}") from None
+        return path.read_bytes()
 
 
 def _segments(data: bytes) -> list[tuple[int, bytes]]:
@@ -97,14 +102,25 @@ def _check_whole(data: bytes) -> None:
         simplejpeg.decode_jpeg(data, colorspace="GRAY", strict=True, min_factor=8, min_height=1, min_width=1)
     except ValueError as error:
         if "subsampling" in str(error):
-            raise ImageError("a JPEG with a rare chroma sampling, which cannot be checked for damage") from None
+            raise ImageError(
+                "a JPEG with a rare chroma sampling, which cannot be checked for damage"
+            ) from None
         raise ImageError(f"a truncated or damaged JPEG ({error})") from None
 
 
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """jpegio reads and writes only by path."""
+    handle, name = tempfile.mkstemp(".jpg")
+    os.close(handle)
+    try:
+        yield Path(name)
+    finally:
+        Path(name).unlink()
+
+
 def _open(data: bytes) -> Any:
-    # jpegio reads only from a path.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "image.jpg")
+    with _scratch() as path:
         path.write_bytes(data)
         try:
             return jpegio.read(path)

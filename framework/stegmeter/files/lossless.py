@@ -10,7 +10,15 @@ import PIL.Image
 from stegmeter.errors import ImageError, SettingError
 from stegmeter.files.limits import MAX_PIXELS, require_size
 
-FORMATS = {".png": "PNG", ".pgm": "PPM", ".ppm": "PPM", ".pnm": "PPM", ".tif": "TIFF", ".tiff": "TIFF", ".bmp": "BMP"}
+FORMATS = {
+    ".png": "PNG",
+    ".pgm": "PPM",
+    ".ppm": "PPM",
+    ".pnm": "PPM",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".bmp": "BMP",
+}
 
 
 def parse_lossless(data: bytes) -> PIL.Image.Image:
@@ -34,7 +42,9 @@ def parse_lossless(data: bytes) -> PIL.Image.Image:
         bits = getattr(picture, "tag_v2", {}).get(258, [16])[0]
         return PIL.Image.fromarray(np.rint(np.asarray(picture) * (255 / (2**bits - 1))).astype(np.uint8))
     if picture.mode in ("I", "F", "LAB"):
-        raise ImageError(f"its samples (mode {picture.mode}) have no fixed grey range; save it with 8 or 16 bits")
+        raise ImageError(
+            f"its samples (mode {picture.mode}) have no fixed grey range; save it with 8 or 16 bits"
+        )
     return picture
 
 
@@ -46,5 +56,7 @@ def to_grey(picture: PIL.Image.Image) -> PIL.Image.Image:
 def lossless_format(path: Path) -> str:
     """Return Pillow's name for the format that a file name asks for."""
     if path.suffix.lower() not in FORMATS:
-        raise SettingError(f"pixels need a lossless file, so {path.name} must end in one of {', '.join(FORMATS)}")
+        raise SettingError(
+            f"pixels need a lossless file, so {path.name} must end in one of {', '.join(FORMATS)}"
+        )
     return FORMATS[path.suffix.lower()]

@@ -93,7 +93,11 @@ class Cache:
         np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(record))
         checksum = xxhash.xxh3_64(seed=_seed(address))
         # Someone may delete the whole cache folder meanwhile, which loses nothing but this entry.
-        with suppress(FileNotFoundError), replacing(self.path(address)) as partial, partial.open("wb") as file:
+        with (
+            suppress(FileNotFoundError),
+            replacing(self.path(address)) as partial,
+            partial.open("wb") as file,
+        ):
             for part in header.getvalue(), record.view(np.uint8).data:
                 file.write(part)
                 checksum.update(part)
@@ -119,7 +123,9 @@ class Cache:
                     path.unlink()
         entries = list(self.entries())
         excess, freed = sum(entry.size for entry in entries) + reserve - self.limit, 0
-        for entry in sorted((e for e in entries if e.address not in keep), key=self._worth) if excess > 0 else []:
+        for entry in (
+            sorted((e for e in entries if e.address not in keep), key=self._worth) if excess > 0 else []
+        ):
             if freed >= excess:
                 break
             # Windows refuses while another process maps the file.

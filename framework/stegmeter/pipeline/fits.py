@@ -56,7 +56,9 @@ class Fit:
             start = time.perf_counter()
             scores, summary = self._compute()
             self.recipe.classifier.require_unchanged()
-            entry = cache.store(self.address, {"scores": scores, "summary": encode(summary)}, time.perf_counter() - start)
+            entry = cache.store(
+                self.address, {"scores": scores, "summary": encode(summary)}, time.perf_counter() - start
+            )
         return np.array(entry["scores"]), decode(entry["summary"])
 
     def _compute(self) -> tuple[Array, Measures]:
@@ -94,8 +96,15 @@ class Fit:
         """Yield each shard's chosen features: a cover's row, then its stego's."""
         for shard, mask in zip(shards, np.split(chosen, np.cumsum(list(map(len, shards)))[:-1]), strict=True):
             if mask.any():
-                covers, stegos = (entry["features"] for entry in ShardWork(self.recipe, shard).features([self.payload])[0])
-                require_length(self.recipe, stegos.shape[1], covers.shape[1], f"the stego of {shard.covers.files[0].name}")
+                covers, stegos = (
+                    entry["features"] for entry in ShardWork(self.recipe, shard).features([self.payload])[0]
+                )
+                require_length(
+                    self.recipe,
+                    stegos.shape[1],
+                    covers.shape[1],
+                    f"the stego of {shard.covers.files[0].name}",
+                )
                 rows = np.empty((2 * mask.sum(), covers.shape[1]), np.float32)
                 rows[0::2], rows[1::2] = covers[mask], stegos[mask]
                 yield shard, rows

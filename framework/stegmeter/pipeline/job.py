@@ -66,7 +66,10 @@ class Job:
     def fits(self, payload: Payload) -> list[Fit]:
         """Return a cell's splits."""
         tested, cell = self.cover_sets[-1], self._features_key(payload)
-        masks = (split_masks(self.covers, self.test_covers, self.recipe.seed, split) for split in range(self.splits))
+        masks = (
+            split_masks(self.covers, self.test_covers, self.recipe.seed, split)
+            for split in range(self.splits)
+        )
         return [
             Fit(self.recipe, cell, payload, split, (self.covers.shards, training), (tested.shards, testing))
             for split, (training, testing) in enumerate(masks)
@@ -106,7 +109,15 @@ class Planner:
         _require_readable(warden, domain, embedder.name)
         cache = Cache(settings.workspace, settings.cache_gb * 1e9)
         job = Job(
-            Recipe(embedder, detector, classifier, settings.seed, settings.height, isinstance(warden, AwareDetector), cache),
+            Recipe(
+                embedder,
+                detector,
+                classifier,
+                settings.seed,
+                settings.height,
+                isinstance(warden, AwareDetector),
+                cache,
+            ),
             [DEFAULT_PAYLOAD if payload is None and not premade else payload for payload in settings.payload],
             covers,
             test_covers if test_covers and test_covers.key != covers.key else None,
@@ -117,11 +128,15 @@ class Planner:
         )
         if premade:
             if any(payload is not None and not 0 <= payload < float("inf") for payload in job.payloads):
-                raise PayloadError(f"payload {job.payloads[0]} is impossible: it counts {domain.unit}, from 0 up")
+                raise PayloadError(
+                    f"payload {job.payloads[0]} is impossible: it counts {domain.unit}, from 0 up"
+                )
             # The stegos' contents take the place of the files that other embedders' parameters name.
             record = embedder.record.model_copy(update={"inputs": covers.stego_key})
             return replace(job, recipe=replace(job.recipe, embedder=replace(embedder, record=record)))
-        tightest = min(chain(*(c.files for c in job.cover_sets)), key=lambda file: file.samples / file.payload_base)
+        tightest = min(
+            chain(*(c.files for c in job.cover_sets)), key=lambda file: file.samples / file.payload_base
+        )
         for payload in job.payloads:
             assert payload is not None
             require_payload(sender, payload, tightest.samples, tightest.payload_base, tightest.name)
@@ -163,7 +178,9 @@ class Planner:
             inspected = in_parallel(task, todo, workers, f"Checking {source.label}", "file", len)
             for files, address in zip(inspected, missing, strict=True):
                 entries[address] = cache.store(address, {"files": encode(files)}, seconds=0.002 * len(files))
-            files = [CoverFile(*facts) for entry in entries.values() if entry for facts in decode(entry["files"])]
+            files = [
+                CoverFile(*facts) for entry in entries.values() if entry for facts in decode(entry["files"])
+            ]
             self._surveys[source, preparation] = Survey(source, preparation, files)
         return self._surveys[source, preparation]
 

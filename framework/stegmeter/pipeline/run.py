@@ -45,7 +45,9 @@ class Footprint:
         return cls(_BYTES_PER_SAMPLE * largest + held, fit, 4.0 * features * sum(map(len, job.shards)))
 
 
-def run_job(job: Job, payloads: Sequence[Payload], jobs_at_once: int = 1, title: str = "") -> Iterator[Result | Failure]:
+def run_job(
+    job: Job, payloads: Sequence[Payload], jobs_at_once: int = 1, title: str = ""
+) -> Iterator[Result | Failure]:
     """Yield each cell as it finishes. A cell that fails does not stop the others."""
     pending = list(payloads)
     try:
@@ -64,7 +66,9 @@ def run_job(job: Job, payloads: Sequence[Payload], jobs_at_once: int = 1, title:
 def _run_together(job: Job, payloads: Sequence[Payload], jobs_at_once: int, title: str) -> Iterator[Result]:
     recipe = job.recipe
     workers = worker_count(job.workers, Footprint.of(job).shard_worker, jobs_at_once)
-    probes = dict(zip(payloads, in_parallel(partial(probe, recipe, job.shards[0]), payloads, workers), strict=True))
+    probes = dict(
+        zip(payloads, in_parallel(partial(probe, recipe, job.shards[0]), payloads, workers), strict=True)
+    )
     for batch in _batches(job, payloads, Footprint.of(job, probes[payloads[0]].features).features):
         yield from _run_batch(job, {payload: probes[payload] for payload in batch}, jobs_at_once, title)
 
@@ -79,7 +83,9 @@ def _batches(job: Job, payloads: Sequence[Payload], feature_bytes: float) -> Ite
 def _run_batch(job: Job, probes: dict[Payload, Probe], jobs_at_once: int, title: str) -> Iterator[Result]:
     recipe, payloads = job.recipe, list(probes)
     footprint, title = Footprint.of(job, probes[payloads[0]].features), title + job.label(payloads)
-    features = {at: len(shard) for shard in job.shards for p in payloads for at in recipe.features_at(shard, p)}
+    features = {
+        at: len(shard) for shard in job.shards for p in payloads for at in recipe.features_at(shard, p)
+    }
     absent = sum(count for address, count in features.items() if not recipe.cache.path(address).exists())
     needed = {*features, *(recipe.stegos_at(shard, payload) for shard in job.shards for payload in payloads)}
     recipe.cache.trim(reserve=4 * absent * probes[payloads[0]].features, keep=needed)

@@ -49,12 +49,19 @@ class Recipe:
         of_stegos = Address("stego_features", digest(self.stegos_at(shard, payload).key, self.detector.key))
         if self.aware:
             # These serve one embedder and payload only, so they are worth no more than a stego's.
-            return Address("stego_features", digest(shard.key, self.detector.key, self.embedder.key, payload)), of_stegos
+            return Address(
+                "stego_features", digest(shard.key, self.detector.key, self.embedder.key, payload)
+            ), of_stegos
         return Address("cover_features", digest(shard.key, self.detector.key)), of_stegos
 
     def rng(self, shard: Shard, index: int, payload: float) -> np.random.Generator:
         """Return the generator for one embedding."""
-        return generator("embed", self.seed, shard.covers.files[index].identity, self.embedder.name, payload)
+        return embedding_rng(self.seed, shard.covers.files[index].identity, self.embedder.name, payload)
+
+
+def embedding_rng(seed: int, identity: str, embedder: str, payload: float) -> np.random.Generator:
+    """Return the generator for one embedding. It depends on nothing else, least of all the order of work."""
+    return generator("embed", seed, identity, embedder, payload)
 
 
 class ShardWork:
@@ -78,25 +85,37 @@ class ShardWork:
         addresses = [self._recipe.stegos_at(self._shard, payload) for payload in payloads]
         return self._obtain(addresses, lambda missing: self._embed([payloads[i] for i in missing]))
 
-    def features(self, payloads: Sequence[Payload], stegos: list[Entry] | None = None) -> list[tuple[Entry, Entry]]:
+    def features(
+        self, payloads: Sequence[Payload], stegos: list[Entry] | None = None
+    ) -> list[tuple[Entry, Entry]]:
         """Return each payload's cover features and stego features."""
-        of_covers, of_stegos = zip(*(self._recipe.features_at(self._shard, payload) for payload in payloads), strict=True)
-        if stegos is None and all(found := [self._recipe.cache.load(address) for address in of_covers + of_stegos]):
+        of_covers, of_stegos = zip(
+            *(self._recipe.features_at(self._shard, payload) for payload in payloads), strict=True
+        )
+        if stegos is None and all(
+            found := [self._recipe.cache.load(address) for address in of_covers + of_stegos]
+        ):
             return list(zip(found[: len(payloads)], found[len(payloads) :], strict=True))  # type: ignore[arg-type]
         made = stegos or self.stegos(payloads)
         covers = self._obtain(
             of_covers if self._recipe.aware else of_covers[:1],
             lambda missing: self._extract([(payloads[i], None) for i in missing]),
         )
-        changed = self._obtain(of_stegos, lambda missing: self._extract([(payloads[i], made[i]) for i in missing]))
+        changed = self._obtain(
+            of_stegos, lambda missing: self._extract([(payloads[i], made[i]) for i in missing])
+        )
         return list(zip(covers if self._recipe.aware else covers * len(payloads), changed, strict=True))
 
-    def _obtain(self, addresses: Sequence[Address], compute: Callable[[list[int]], list[Entry]]) -> list[Entry]:
+    def _obtain(
+        self, addresses: Sequence[Address], compute: Callable[[list[int]], list[Entry]]
+    ) -> list[Entry]:
         recipe = self._recipe
         entries = [recipe.cache.load(address) for address in addresses]
         if not all(entries):
             with recipe.cache.computing(addresses[entries.index(None)].key):
-                entries = [entry or recipe.cache.load(at) for entry, at in zip(entries, addresses, strict=True)]
+                entries = [
+                    entry or recipe.cache.load(at) for entry, at in zip(entries, addresses, strict=True)
+                ]
                 missing = [i for i, entry in enumerate(entries) if entry is None]
                 start = time.perf_counter()
                 computed = compute(missing) if missing else []
@@ -154,7 +173,10 @@ class ShardWork:
                 done.append((extract(detector, image, chances).copy(), time.perf_counter() - start))
                 require_length(self._recipe, done[-1][0].size, done[0][0].size, image.name)
         return [
-            {"seconds": np.array([seconds for _, seconds in done]), "features": np.stack([row for row, _ in done])}
+            {
+                "seconds": np.array([seconds for _, seconds in done]),
+                "features": np.stack([row for row, _ in done]),
+            }
             for done in rows
         ]
 
@@ -162,7 +184,9 @@ class ShardWork:
 def require_length(recipe: Recipe, length: int, expected: int, name: str) -> None:
     """Refuse features whose number depends on the image."""
     if length != expected:
-        raise PluginError(f"{recipe.detector.name} gives {length} features for {name}, but {expected} for another image")
+        raise PluginError(
+            f"{recipe.detector.name} gives {length} features for {name}, but {expected} for another image"
+        )
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -175,7 +199,10 @@ def _record(cover: Image, stego: Image, measures: Measures) -> tuple[bytes, Meas
     changed = (stego.values != cover.values).ravel()
     places = np.flatnonzero(changed)
     steps = (stego.values.ravel()[places] - cover.values.ravel()[places]).astype("<i2")
-    measures = measures | {"change_rate": places.size / cover.payload_base, "unchanged_stegos": float(not places.size)}
+    measures = measures | {
+        "change_rate": places.size / cover.payload_base,
+        "unchanged_stegos": float(not places.size),
+    }
     measures["PSNR"] = psnr(cover, stego) if places.size else math.nan
     if isinstance(cover, Pixels):
         measures |= {f"divergence_order_{order}": divergence(cover, stego, order) for order in range(3)}

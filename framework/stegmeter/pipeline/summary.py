@@ -26,7 +26,11 @@ _LIBRARIES = ("stegmeter", "numpy", "scipy", "numba", "scikit-learn", "pyjpegio"
 
 
 def summarise(
-    job: Job, payload: Payload, images: Sequence[Measures], fits: Sequence[tuple[Array, Measures]], change_map: bytes
+    job: Job,
+    payload: Payload,
+    images: Sequence[Measures],
+    fits: Sequence[tuple[Array, Measures]],
+    change_map: bytes,
 ) -> Result:
     """Return a cell's result, given the measures of each image, and the scores and figures of each split."""
     scores = np.stack([split for split, _ in fits])
@@ -40,7 +44,9 @@ def summarise(
 
     file = io.BytesIO()
     names = np.array([cover.name for cover in job.cover_sets[-1].files])
-    np.savez_compressed(file, names=names, cover=scores[..., 0].astype(np.float32), stego=scores[..., 1].astype(np.float32))
+    np.savez_compressed(
+        file, names=names, cover=scores[..., 0].astype(np.float32), stego=scores[..., 1].astype(np.float32)
+    )
     recipe = job.recipe
     return Result(
         key=job.key(payload),
@@ -95,4 +101,6 @@ def _combined(rows: Iterable[Measures]) -> Measures:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version()} | {
+        name: importlib.metadata.version(name) for name in _LIBRARIES
+    }

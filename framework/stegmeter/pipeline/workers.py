@@ -43,7 +43,10 @@ def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             group = Path(line.split(":", 2)[2].lstrip("/"))
             for level in group, *group.parents:
-                for file in cgroups / level / "memory.max", cgroups / "memory" / level / "memory.limit_in_bytes":
+                for file in (
+                    cgroups / level / "memory.max",
+                    cgroups / "memory" / level / "memory.limit_in_bytes",
+                ):
                     with suppress(OSError, ValueError):
                         limits.append(int(file.read_text()))
     return int(min(limits))
@@ -69,7 +72,14 @@ def in_parallel(
     """
     interval = 0.2 if sys.stderr.isatty() else 10
     total = sum(map(size, items))
-    with tqdm(desc=title, total=total, unit=unit, disable=not (title and items), mininterval=interval, smoothing=0.05) as bar:
+    with tqdm(
+        desc=title,
+        total=total,
+        unit=unit,
+        disable=not (title and items),
+        mininterval=interval,
+        smoothing=0.05,
+    ) as bar:
         for output, item in zip(_outputs(task, items, workers), items, strict=True):
             bar.update(size(item))
             yield output
@@ -89,7 +99,9 @@ def _outputs(task: Callable[[Item], Output], items: Sequence[Item], workers: int
         yield from parallel(map(joblib.delayed(task), items))
     except BrokenExecutor as error:
         cause = "".join(str(error).partition("The exit codes")[1:]).partition("\n")[0] or str(error)
-        raise StegmeterError(f"a worker died: it was killed, ran out of memory, or crashed in a plugin. {cause}") from None
+        raise StegmeterError(
+            f"a worker died: it was killed, ran out of memory, or crashed in a plugin. {cause}"
+        ) from None
 
 
 def _start_worker(parent: int) -> None:

@@ -30,6 +30,7 @@ def detection_metrics(cover_scores: Array, stego_scores: Array) -> dict[str, flo
         "P_E_min": float((false_alarms + 1 - detections).min() / 2),
         "P_FA": false_alarm,
         "P_MD": missed,
+        "P_D": 1 - missed,
         "accuracy": 1 - (false_alarm + missed) / 2,
         "AUC": area,
         "weighted_AUC": (area + _area_below(false_alarms, detections, 0.4)) / 1.4,

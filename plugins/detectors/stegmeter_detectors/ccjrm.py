@@ -43,7 +43,9 @@ def rich_model(values: Array) -> Array:
     horizontal, vertical, diagonal, across, down = differences = [
         _Plane(_difference(magnitudes, *offset)) for offset in _DIFFERENCES
     ]
-    parts = [_scaled(absolute.by_mode(3, False))[:, 3:, 3:] / 2 + _scaled(absolute.by_mode(3, True))[:, 3:, 3:] / 2]
+    parts = [
+        _scaled(absolute.by_mode(3, False))[:, 3:, 3:] / 2 + _scaled(absolute.by_mode(3, True))[:, 3:, 3:] / 2
+    ]
     for first, second in (horizontal, vertical), (diagonal, diagonal), (across, down):
         parts.append(_folded(_scaled(first.by_mode(2, False)) + _scaled(second.by_mode(2, True))))
     parts += [_scaled(absolute.by_offset(offsets))[:, _LIMIT:, _LIMIT:] for offsets in _MAGNITUDE_OFFSETS]
@@ -133,7 +135,10 @@ def _offset_table(offsets: tuple[Mode, ...]) -> Array:
         ((k, l), (k + down, l + right))
         for down, right in offsets
         for k, l in np.ndindex(8, 8)
-        if k + l and (down % 8 == right % 8 == 0 or (0 <= k + down < 8 and 0 <= l + right < 8 and k + down + l + right))
+        if k + l
+        and (
+            down % 8 == right % 8 == 0 or (0 <= k + down < 8 and 0 <= l + right < 8 and k + down + l + right)
+        )
     ]
     return _table(pairs, [0] * len(pairs))
 

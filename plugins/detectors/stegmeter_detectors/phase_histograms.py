@@ -66,7 +66,9 @@ def _fold_filters(filters: Array) -> Array:
     """Split filters into their parts of even and of odd horizontal symmetry: ``(n, 32)`` taps."""
     # A true convolution turns the filter by half a turn, which changes at most its sign.
     left, right = filters[:, :4, :4], filters[:, :4, :3:-1]
-    return np.hstack([(left + right).reshape(-1, 16) / 2, (left - right).reshape(-1, 16) / 2]).astype(np.float32)
+    return np.hstack([(left + right).reshape(-1, 16) / 2, (left - right).reshape(-1, 16) / 2]).astype(
+        np.float32
+    )
 
 
 def _by_phase(plane: Array, dtype: type) -> Array:
@@ -104,9 +106,15 @@ def _mark_valid(valid: Array, start: int, end: int, width: int) -> None:
 
 
 @kernel
-def _tally(residuals: Array, first: int, weights: Array, first_weight: int, tallies: Array, which: int) -> None:
+def _tally(
+    residuals: Array, first: int, weights: Array, first_weight: int, tallies: Array, which: int
+) -> None:
     """Add each position's weight to the sums of every bin that its residual reaches."""
-    source, weight_source, target = np.uint64(first), np.uint64(first_weight), np.uint64(which * _BINS * _LANES)
+    source, weight_source, target = (
+        np.uint64(first),
+        np.uint64(first_weight),
+        np.uint64(which * _BINS * _LANES),
+    )
     zero = np.float32(0)
     for lane in range(_LANES):
         total = one = two = three = four = zero
@@ -160,7 +168,9 @@ def _filter_down(window: Array, taps: Array, sign: float, out: Array) -> None:
     """One vertical filter of given symmetry."""
     a, b, c, d = taps[0], taps[1], taps[2], taps[3]
     for x in range(_SPAN):
-        outer = a * (window[x] + sign * window[7 * _SPAN + x]) + b * (window[_SPAN + x] + sign * window[6 * _SPAN + x])
+        outer = a * (window[x] + sign * window[7 * _SPAN + x]) + b * (
+            window[_SPAN + x] + sign * window[6 * _SPAN + x]
+        )
         inner = c * (window[2 * _SPAN + x] + sign * window[5 * _SPAN + x])
         out[x] = outer + inner + d * (window[3 * _SPAN + x] + sign * window[4 * _SPAN + x])
 
@@ -178,7 +188,9 @@ def _filter_across(row: Array, taps: Array, parity: int, sign: float, out: Array
 
 
 @kernel
-def _separable(rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array) -> Array:
+def _separable(
+    rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array
+) -> Array:
     sums = np.empty((8, 64 * _BINS, 8))
     tallies, valid = _aligned(64 * _BINS * _LANES, magnitudes), _aligned(_RUN, magnitudes)
     residuals, weights = _aligned(8 * _RUN, magnitudes), _aligned(8 * _RUN, magnitudes)
@@ -239,7 +251,9 @@ def _filter_pair(parts: Array, taps: Array, out: Array) -> None:
 
 
 @kernel
-def _mirrored(rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array) -> Array:
+def _mirrored(
+    rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array
+) -> Array:
     count = taps.shape[1]
     sums = np.empty((8, 4 * count * _BINS, 8))
     tallies, valid = _aligned(4 * count * _BINS * _LANES, taps), _aligned(_RUN, taps)

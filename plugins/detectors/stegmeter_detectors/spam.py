@@ -19,7 +19,9 @@ class Spam(stegmeter.Detector):
     def extract(self, image: Image) -> Array:
         x = image.pixels.astype(np.int16)
         axes = _transitions(x[:, :-1] - x[:, 1:], (0, 1)) + _transitions(x[:-1] - x[1:], (1, 0))
-        diagonals = _transitions(x[:-1, :-1] - x[1:, 1:], (1, 1)) + _transitions(x[:-1, 1:] - x[1:, :-1], (1, -1))
+        diagonals = _transitions(x[:-1, :-1] - x[1:, 1:], (1, 1)) + _transitions(
+            x[:-1, 1:] - x[1:, :-1], (1, -1)
+        )
         return np.concatenate([axes.ravel() / 4, diagonals.ravel() / 4], dtype=np.float32)
 
 

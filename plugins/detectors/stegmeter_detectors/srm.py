@@ -13,7 +13,16 @@ from stegmeter_detectors.cooccurrence import cooccurrence
 _HORIZONTAL, _VERTICAL = (0, 1), (1, 0)
 
 # Residuals are named by the direction in which they look, as on a numeric keypad: 6 is right, 8 is up.
-_COMPASS = {"6": (0, 1), "9": (-1, 1), "8": (-1, 0), "7": (-1, -1), "4": (0, -1), "1": (1, -1), "2": (1, 0), "3": (1, 1)}
+_COMPASS = {
+    "6": (0, 1),
+    "9": (-1, 1),
+    "8": (-1, 0),
+    "7": (-1, -1),
+    "4": (0, -1),
+    "1": (1, -1),
+    "2": (1, 0),
+    "3": (1, 1),
+}
 _TRANSPOSE = str.maketrans("62849137", "26481937")
 
 # For each submodel, the sets of residuals whose minimum and maximum are scanned horizontally. Their
@@ -31,7 +40,13 @@ _DIRECTIONAL = {
     "minmax54": "36987 98741 74123 12369",
 }
 # Second differences look both ways, so 6 stands for 4 too.
-_SECOND_ORDER = {"minmax21": "62", "minmax41": "6239", "minmax32": "623 629", "minmax24h": "63 69", "minmax24v": "23 29"}
+_SECOND_ORDER = {
+    "minmax21": "62",
+    "minmax41": "6239",
+    "minmax32": "623 629",
+    "minmax24h": "63 69",
+    "minmax24v": "23 29",
+}
 _EDGE = {"minmax24": "68 62 48 42", "minmax22h": "28", "minmax22v": "46", "minmax41": "2468"}
 
 _SQUARES = {
@@ -53,7 +68,9 @@ class Srm(stegmeter.Detector):
 
     name = "srm"
     domain = (Pixels, Jpeg)
-    citation = "J. Fridrich and J. Kodovský, Rich models for steganalysis of digital images, IEEE TIFS 7(3), 2012"
+    citation = (
+        "J. Fridrich and J. Kodovský, Rich models for steganalysis of digital images, IEEE TIFS 7(3), 2012"
+    )
     steps: Literal["all", "q1"] = "all"
 
     def extract(self, image: Image) -> Array:
@@ -66,7 +83,14 @@ class Srm(stegmeter.Detector):
         families = [
             ("s1", _along_lines(pixels, {0: -1, 1: 1}), 1, _DIRECTIONAL, "spam14hv", ("6", "8")),
             ("s2", _along_lines(pixels, {-1: 1, 0: -2, 1: 1}), 2, _SECOND_ORDER, "spam12hv", ("6", "8")),
-            ("s3", _along_lines(pixels, {-1: 1, 0: -3, 1: 3, 2: -1}), 3, _DIRECTIONAL, "spam14hv", ("6", "8")),
+            (
+                "s3",
+                _along_lines(pixels, {-1: 1, 0: -3, 1: 3, 2: -1}),
+                3,
+                _DIRECTIONAL,
+                "spam14hv",
+                ("6", "8"),
+            ),
             ("s3x3", _edges(pixels, 3), 4, _EDGE, "spam14hv", ("82", "46")),
             ("s5x5", _edges(pixels, 5), 12, _EDGE, "spam14hv", ("82", "46")),
         ]
@@ -80,9 +104,15 @@ class Srm(stegmeter.Detector):
                     yield f"{family}_{name}_{suffix}", _minmax(levels, sets.split())
                 if family == "s5x5":
                     both = [_quantise(residual, weight * step) for residual, weight in squares]
-                    yield f"s35_spam11_{suffix}", np.concatenate([_spam([square], [square]) for square in both])
+                    yield (
+                        f"s35_spam11_{suffix}",
+                        np.concatenate([_spam([square], [square]) for square in both]),
+                    )
                 planes, transposed = ([levels[name] for name in names] for names in directions)
-                yield f"{family}_{linear}_{suffix}", np.concatenate([_spam(planes, transposed), _spam(transposed, planes)])
+                yield (
+                    f"{family}_{linear}_{suffix}",
+                    np.concatenate([_spam(planes, transposed), _spam(transposed, planes)]),
+                )
 
 
 def _filter(pixels: Array, taps: Array) -> Array:
@@ -118,7 +148,12 @@ def _quantise(residual: Array, step: float) -> Array:
     for y in range(residual.shape[0]):
         for x in range(residual.shape[1]):
             value = residual[y, x]
-            levels[y, x] = np.uint8(value > -two) + np.uint8(value > -one) + np.uint8(value >= one) + np.uint8(value >= two)
+            levels[y, x] = (
+                np.uint8(value > -two)
+                + np.uint8(value > -one)
+                + np.uint8(value >= one)
+                + np.uint8(value >= two)
+            )
     return levels
 
 
@@ -137,7 +172,9 @@ def _minmax(levels: dict[str, Array], sets: list[str]) -> Array:
         return _scan(*([reduce(extreme, map(levels.get, names)) for names in side] for side in both))
 
     # Negating the image turns a maximum into a minimum.
-    return np.bincount(_symmetry_classes(signs=False), (extremes(np.minimum) + np.flip(extremes(np.maximum))).ravel())
+    return np.bincount(
+        _symmetry_classes(signs=False), (extremes(np.minimum) + np.flip(extremes(np.maximum))).ravel()
+    )
 
 
 def _spam(across: list[Array], down: list[Array]) -> Array:

@@ -60,9 +60,7 @@ class Crf(stegmeter.ProbabilityEmbedder):
 
     name = "crf"
     domain = Jpeg
-    citation = (
-        "Model-based non-independent distortion cost design for effective JPEG steganography, ACM Multimedia, 2024"
-    )
+    citation = "Model-based non-independent distortion cost design for effective JPEG steganography, ACM Multimedia, 2024"
     smoothing: bool = True
     correlations: bool = True
     weights: Literal["all", "blocks", "modes", "none"] = "all"
@@ -79,12 +77,17 @@ class Crf(stegmeter.ProbabilityEmbedder):
 
         blocks = np.ones((rows, columns))
         if self.weights in ("all", "blocks"):  # eq. 26
-            blocks = uniward_costs(pixels).reshape(rows, 8, -1).sum(axis=1).reshape(rows, columns, 8).sum(axis=2)
+            blocks = (
+                uniward_costs(pixels).reshape(rows, 8, -1).sum(axis=1).reshape(rows, columns, 8).sum(axis=2)
+            )
         own = blocks.copy()
         vertical, horizontal = np.zeros((rows + 1, columns)), np.zeros((rows, columns + 1))
         down, across = _correlations(noise)
         # The horizontal edges are the vertical ones of the transposed grid.
-        for r, weight, total, coupling in (down, blocks, own, vertical), (across.T, blocks.T, own.T, horizontal.T):
+        for r, weight, total, coupling in (
+            (down, blocks, own, vertical),
+            (across.T, blocks.T, own.T, horizontal.T),
+        ):
             squared = np.minimum(r**2, 0.99**2) * self.correlations
             edge = (weight[:-1] + weight[1:]) / 2 / (1 - squared) ** 2
             total[:-1] += edge
@@ -152,7 +155,11 @@ def _information(
             for i in range(modes):
                 coupled = above * pull[up, n, i] + below * pull[down, n, i]
                 coupled += before * pull[m, left, i] + after * pull[m, right, i]
-                total = mode_weights[i] * precision[m, n, i] * (alone * precision[m, n, i] + coupled / beta[m, n, i])
+                total = (
+                    mode_weights[i]
+                    * precision[m, n, i]
+                    * (alone * precision[m, n, i] + coupled / beta[m, n, i])
+                )
                 information[m, n, i] = min(total, np.float32(1e35))
     return information
 

@@ -28,7 +28,11 @@ class PairedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"training needs two classes, cover and stego, not {len(self.classes_)}")
         if groups is not None and len(groups) != len(y):
             raise ValueError(f"there are {len(groups)} groups for {len(y)} rows")
-        return X, labels == 1, np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        return (
+            X,
+            labels == 1,
+            np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1],
+        )
 
     def _test_set(self, X: Array) -> Array:
         return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))

@@ -164,14 +164,21 @@ def _transposed(X: Array, rows: Array, mean: Array, scale: Array) -> Array:
 
 
 @kernel
-def _centre(by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int) -> tuple[Array, Array]:
+def _centre(
+    by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int
+) -> tuple[Array, Array]:
     """Return the drawn rows, centred by class and weighted, and the stegos' mean less the covers'."""
     centred, shift = np.empty((features.size, drawn.size), np.float32), np.zeros(features.size, np.float32)
     roots = np.sqrt(shares)
     for j in range(features.size):
         source = by_feature[features[j]]
         for sign, start, end in ((-1, 0, covers), (1, covers, drawn.size)):
-            row, columns, share, root = centred[j, start:end], drawn[start:end], shares[start:end], roots[start:end]
+            row, columns, share, root = (
+                centred[j, start:end],
+                drawn[start:end],
+                shares[start:end],
+                roots[start:end],
+            )
             for i in range(row.size):
                 row[i] = source[columns[i]]
             mean = np.float32(0)

@@ -43,7 +43,9 @@ class Ridge(PairedClassifier):
         "in high-dimensional feature spaces?, IEEE WIFS, 2015"
     )
 
-    def __init__(self, penalty: float | None = None, max_steps: int = 1000, random_state: int | None = None) -> None:
+    def __init__(
+        self, penalty: float | None = None, max_steps: int = 1000, random_state: int | None = None
+    ) -> None:
         self.penalty = penalty
         self.max_steps = max_steps
         self.random_state = random_state
@@ -99,7 +101,11 @@ class _Lanczos:
         self._levels, self._unit = levels, unit
         self._weights = (members / np.maximum(members.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         targets = np.where(is_stego, 1, -1) * members
-        self._next = np.stack([_signed_sum(levels, row) for row in targets]) * unit * self._weights.max(axis=1)[:, None]
+        self._next = (
+            np.stack([_signed_sum(levels, row) for row in targets])
+            * unit
+            * self._weights.max(axis=1)[:, None]
+        )
         self.basis = np.empty((2, 0, unit.size), np.float32)
         self._diagonal: list[Array] = []
         self._norms = [np.linalg.norm(self._next, axis=1)]
@@ -118,7 +124,9 @@ class _Lanczos:
             if self._norms[-1][1] <= 1e-6 * self._norms[0][1]:
                 break
             self.basis[:, step] = vectors = self._next / np.maximum(self._norms[-1], 1e-30)[:, None]
-            projections, product = _gram_product(self._levels, (vectors * self._unit).astype(np.float32), self._weights)
+            projections, product = _gram_product(
+                self._levels, (vectors * self._unit).astype(np.float32), self._weights
+            )
             product *= self._unit
             self._diagonal.append(np.vecdot(product, vectors))
             for run, basis in enumerate(self.basis[:, : step + 1]):
@@ -183,7 +191,12 @@ def _gram_product(levels: Array, vectors: Array, weights: Array) -> tuple[Array,
             d += second * vectors[1, j]
         projections[0, i], projections[1, i], projections[0, k], projections[1, k] = a, b, c, d
         distinct = np.float32(k != i)
-        a, b, c, d = a * weights[0, i], b * weights[1, i], c * weights[0, k] * distinct, d * weights[1, k] * distinct
+        a, b, c, d = (
+            a * weights[0, i],
+            b * weights[1, i],
+            c * weights[0, k] * distinct,
+            d * weights[1, k] * distinct,
+        )
         for j in range(features):
             first, second = np.float32(levels[i, j]), np.float32(levels[k, j])
             product[0, j] += a * first + c * second

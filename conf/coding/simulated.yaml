@@ -1,0 +1,2 @@
+# Changes are drawn at the rate-distortion bound.
+height: null

@@ -1,0 +1,8 @@
+# ALASKA2 as on Kaggle (Cogranne, Giboulot and Bas, 2020): stego folders lie beside Cover.
+defaults:
+  - folder
+  - _self_
+
+path: ???
+subfolder: Cover
+label: ALASKA2

@@ -1,0 +1,8 @@
+# BOWS2 (Bas and Furon, 2008): 10,000 PGM files, in a folder or one below it.
+defaults:
+  - folder
+  - _self_
+
+path: ???
+recursive: true
+label: BOWS2

@@ -1,0 +1,8 @@
+# UCID v2 (Schaefer and Stich, 2004): colour TIFF files, in a folder or one below it.
+defaults:
+  - folder
+  - _self_
+
+path: ???
+recursive: true
+label: UCID

@@ -1,0 +1,78 @@
+"""A sweep's one writer to MLflow. Jobs on other machines reach it through the workspace's outbox."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stegmeter.errors import StegmeterError
+from stegmeter.report.cells import label_cells
+from stegmeter.report.document import Report
+from stegmeter.report.figures import illustrate, section_images
+from stegmeter.report.page import as_html
+from stegmeter.report.published import Paper
+from stegmeter.results.outbox import Outbox
+from stegmeter.results.result import CHANGE_MAP, Result
+from stegmeter.tracking.store import Store
+from stegmeter.tracking.writer import attach_to_curves, drain, mark_requested
+
+_POLL_SECONDS = 1
+
+
+class Logbook:
+    """Opens the store, so that a bad one is found before the long work, and logs what an earlier run left."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._store, self._outbox = Store(workspace, create=True), Outbox(workspace)
+        self._logged = 0
+        self._drain()
+        self._known = self._store.cells()
+
+    def known(self) -> set[str]:
+        """Return the keys of the cells that had a result at the start."""
+        return set(self._known)
+
+    @contextmanager
+    def logging_meanwhile(self) -> Iterator[None]:
+        """Log results as they arrive, so that the dashboard follows a long sweep."""
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(_POLL_SECONDS):
+                # The results stay in the outbox, and `finish` reports a store that is still away.
+                with suppress(StegmeterError):
+                    self._drain()
+
+        thread = threading.Thread(target=poll, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+        thread.join()
+
+    def finish(self, keys: Sequence[str], paper: Paper | None) -> list[Result]:
+        """Log the rest, attach the sweep's report to its curves, and return the results of these cells."""
+        store = self._store
+        self._drain()
+        cells = store.cells() if self._logged or not self._known.keys() >= set(keys) else self._known
+        runs = {key: cells[key] for key in keys if key in cells}
+        mark_requested(store, [run for key, run in runs.items() if key in self._known])
+        results = store.results(runs.values())
+        if self._logged and results:
+            report = Report(label_cells(results), paper=paper, timings=True)
+            images = [
+                section_images(section, lambda result: store.artifact(runs[result.key], CHANGE_MAP))
+                for section in report.sections
+            ]
+            files = {"report.html": as_html(report, images).encode(errors="replace")}
+            for number, section in enumerate(images, 1):
+                suffix = f"_{number}" if len(images) > 1 else ""
+                files |= {
+                    f"{title.lower().replace(' ', '_')}{suffix}.png": data for title, data in section.items()
+                }
+            attach_to_curves(store, runs.values(), files)
+        return results
+
+    def _drain(self) -> None:
+        self._logged += drain(self._store, self._outbox, illustrate)

@@ -1,0 +1,40 @@
+"""Letting paths through Hydra's override grammar as they are typed."""
+
+import os
+import re
+import shlex
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+from stegmeter.errors import SettingError
+
+_TEXT_KEY = re.compile(r"\+{0,2}(workspace|.*\.(path|label|subfolder|url))")
+
+
+def protect(override: str, multirun: bool) -> str:
+    """Quote a path or a label. In a sweep, commas separate paths, unless the whole text names one."""
+    key, equals, value = override.partition("=")
+    exists = os.path.lexists(os.path.expanduser(value))  # noqa: PTH111
+    is_text = equals and _TEXT_KEY.fullmatch(key) and value not in ("", "null")
+    is_quoted = value[:1] in ("'", '"') and value.endswith(value[0])
+    if is_text and (exists or not (is_quoted or "${" in value)):
+        parts = value.split(",") if multirun and not exists and key != "workspace" else [value]
+        return f"{key}={','.join(map(_quoted, parts))}"
+    try:
+        OverridesParser.create().parse_override(override)
+    except HydraException:
+        if not equals:
+            raise SettingError(f"{override!r} is not KEY=VALUE; quote a value that holds spaces") from None
+        if not exists:
+            suggestion = shlex.quote(f"{key}={QuotedString(value, Quote.double).with_quotes()}")
+            raise SettingError(
+                f"Hydra cannot read {override!r}. To pass the value as text, type {suggestion}"
+            ) from None
+        return f"{key}={_quoted(value)}"
+    return override
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text.replace("${", "\\${"), Quote.single).with_quotes()

@@ -1,0 +1,113 @@
+"""`stegmeter plugins` and `stegmeter check`."""
+
+import argparse
+import inspect
+import json
+import textwrap
+from typing import Any
+
+from stegmeter.cli.choices import choose, load_plugins
+from stegmeter.core.contract import domains
+from stegmeter.core.parameters import unknown_choice
+from stegmeter.errors import PluginError, SettingError
+from stegmeter.extensions.checks import run_checks
+from stegmeter.extensions.premade import Premade
+from stegmeter.extensions.registry import KINDS, Entry, Kind, Registry, defaults
+
+
+def listing(options: argparse.Namespace) -> int:
+    """List every plugin. A repeated name or a misspelt hook gives status 1."""
+    plugins = load_plugins(options)
+    facts = [_facts(entry) for kind in KINDS for _, entry in sorted(plugins.entries[kind].items())]
+    if options.format == "json":
+        print(json.dumps(facts, indent=1, default=str))
+    else:
+        print((_reference if options.format == "md" else _table)(facts))
+    return int(any(problem.mistake for problem in plugins.problems))
+
+
+def check(options: argparse.Namespace) -> int:
+    """Run the contract's checks, and explain each failure."""
+    plugins, failed = load_plugins(options), False
+    for name in options.names:
+        for kind in _kinds_of(name, plugins):
+            plugin = choose(options, kind, name, options.set).build()
+            if isinstance(plugin, Premade):
+                raise SettingError("premade only reads files, so it has no contract to check")
+            report = run_checks(plugin)
+            print(f"{kind} {name}")
+            for title, why in report.outcomes.items():
+                print(
+                    f"  {'FAILED' if why else 'ok':7}{title}"
+                    + (f"\n{textwrap.indent(why, ' ' * 9)}" if why else "")
+                )
+            if not report.failures:
+                per = "fit on 200 pairs" if kind == "classifier" else "image of 512 x 512"
+                print(f"  {1000 * report.seconds:.1f} ms per {per}")
+            failed |= bool(report.failures)
+    return int(failed)
+
+
+def _kinds_of(name: str, plugins: Registry) -> list[Kind]:
+    if kinds := [kind for kind in KINDS if name in plugins.entries[kind]]:
+        return kinds
+    if "." in name:
+        return ["classifier"]
+    error = unknown_choice("plugin", name, [known for kind in KINDS for known in plugins.entries[kind]])
+    raise PluginError(f"{error}. It may be in what failed to load") if plugins.problems else error
+
+
+def _facts(entry: Entry) -> dict[str, Any]:
+    plugin: Any = entry.plugin
+    return {
+        "kind": entry.kind,
+        "name": entry.name,
+        "summary": inspect.cleandoc(plugin.__doc__ or "").partition("\n")[0],
+        "domains": [domain.__name__ for domain in domains(plugin)] if hasattr(plugin, "domain") else [],
+        "parameters": defaults(plugin),
+        "origin": entry.origin,
+        "citation": getattr(plugin, "citation", ""),
+    }
+
+
+def _parameters(plugin: dict[str, Any]) -> list[str]:
+    return [
+        f"{key}=" + json.dumps(value, default=str).strip('"') for key, value in plugin["parameters"].items()
+    ]
+
+
+def _table(facts: list[dict[str, Any]]) -> str:
+    lines = []
+    for kind in KINDS:
+        lines.append(f"{kind}s")
+        for plugin in (plugin for plugin in facts if plugin["kind"] == kind):
+            lines.append(
+                f"  {plugin['name']} ({', '.join([*plugin['domains'], 'from ' + plugin['origin']])})"
+            )
+            details = plugin["summary"], " ".join(_parameters(plugin)), plugin["citation"]
+            lines += [textwrap.indent(textwrap.fill(detail, 100), " " * 6) for detail in details if detail]
+        lines.append("")
+    return "\n".join(lines).rstrip()
+
+
+def _reference(facts: list[dict[str, Any]]) -> str:
+    lines = ["# Plugin reference", "", "`stegmeter plugins --format md` writes this page."]
+    for kind in KINDS:
+        lines += [
+            "",
+            f"## {kind.title()}s",
+            "",
+            "| Name | Reads | What it is | Parameters | Source |",
+            "|---" * 5 + "|",
+        ]
+        for plugin in (plugin for plugin in facts if plugin["kind"] == kind):
+            parameters = " ".join(f"`{parameter}`" for parameter in _parameters(plugin))
+            row = (
+                f"`{plugin['name']}`",
+                ", ".join(plugin["domains"]),
+                plugin["summary"],
+                parameters,
+                plugin["citation"],
+            )
+            lines.append("| " + " | ".join(" ".join(text.replace("|", "\\|").split()) for text in row) + " |")
+    return "\n".join(lines)
