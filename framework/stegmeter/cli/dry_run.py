@@ -23,9 +23,7 @@ def describe_costs(jobs: dict[str, Job], work: dict[str, tuple[Job, list[Payload
         for payload in job.payloads:
             cost = costs.get(payload)
             figures = (
-                [f"{cost.cached:.0%}", _time(cost.seconds), _size(cost.memory), _size(cost.disk)]
-                if cost
-                else ["done"]
+                [f"{cost.cached:.0%}", _time(cost.seconds), _size(cost.memory), _size(cost.disk)] if cost else ["done"]
             )
             rows.append([printable(job.label([payload])), printable(covers), *figures])
     limit = next(iter(jobs.values())).recipe.cache.limit

@@ -82,9 +82,7 @@ def _apply(
         try:
             with naming(name):
                 data = source.read(name)
-                outputs.append(
-                    (name, task(name, digest_bytes(data), preparation.apply(parse_image(data, name))))
-                )
+                outputs.append((name, task(name, digest_bytes(data), preparation.apply(parse_image(data, name)))))
         except ImageError as error:
             outputs.append((name, error))
     return outputs
@@ -119,11 +117,7 @@ class _Targets:
     def paths(self, name: str) -> dict[str, Path]:
         # An archive's member may be named anything, but lands inside the output folder.
         relative = Path(
-            *(
-                part
-                for part in name.replace("\\", "/").split("/")
-                if part not in ("", "..") and ":" not in part
-            )
+            *(part for part in name.replace("\\", "/").split("/") if part not in ("", "..") and ":" not in part)
         )
         if relative.suffix.lower() not in self.suffixes:
             relative = relative.with_suffix(self.suffixes[0])
@@ -149,9 +143,7 @@ def _targets(options: argparse.Namespace, inputs: _Inputs, suffixes: tuple[str, 
                 raise SettingError(f"{folder} is among the covers, and nothing is ever written there")
     # Any image that is in the way might be someone's cover.
     if not options.overwrite and (taken := [path for path in paths if path.exists()]):
-        raise SettingError(
-            f"{taken[0]} exists, and might be a cover; choose another output, or add --overwrite"
-        )
+        raise SettingError(f"{taken[0]} exists, and might be a cover; choose another output, or add --overwrite")
     if isinstance(inputs.source, Folder):
         covers = {(inputs.source.root / name).resolve() for name in inputs.names}
         if clashes := [path for path in paths if path.resolve() in covers]:
@@ -171,9 +163,7 @@ def _write_stego(
 ) -> None:
     require_content(cover)
     sender, paths = Sender(method.build(), cover), targets.paths(name)
-    write_image(
-        sender.embed(payload, embedding_rng(seed, identity, method.name, payload), height)[0], paths["stego"]
-    )
+    write_image(sender.embed(payload, embedding_rng(seed, identity, method.name, payload), height)[0], paths["stego"])
     if "cover" in paths:
         write_image(cover, paths["cover"])
     if "map" in paths:
@@ -191,14 +181,10 @@ def features(options: argparse.Namespace) -> None:
     takes = domains(detector := method.build())
     if isinstance(detector, AwareDetector):
         if not options.embedder:
-            raise SettingError(
-                f"{detector.name} needs --embedder and --payload, for its change probabilities"
-            )
+            raise SettingError(f"{detector.name} needs --embedder and --payload, for its change probabilities")
         embedder = choose(options, "embedder", options.embedder, options.embedder_set)
         takes = domains(require_probabilities(embedder.build(), detector.name))
-    inputs = _Inputs.of(
-        options, compress=Pixels not in takes or (options.quality is not None and Jpeg in takes)
-    )
+    inputs = _Inputs.of(options, compress=Pixels not in takes or (options.quality is not None and Jpeg in takes))
     rows = dict(inputs.each(partial(_features, method, embedder, options.payload), "Extracting"))
     if not rows:
         raise ImageError(f"no image in {inputs.source} is usable")
@@ -215,9 +201,7 @@ def features(options: argparse.Namespace) -> None:
     log.info("Wrote %d x %d features to %s.", *matrix.shape, options.output)
 
 
-def _features(
-    method: Method, embedder: Method | None, payload: float, name: str, identity: str, image: Image
-) -> Array:
+def _features(method: Method, embedder: Method | None, payload: float, name: str, identity: str, image: Image) -> Array:
     if embedder:
         require_content(image)
     chances = Sender(embedder.build(), image).probabilities(payload) if embedder else None

@@ -74,9 +74,7 @@ def workspace_of(config: Config) -> Path:
 
 def plan(config: Config, planner: Planner, files: tuple[Path, ...]) -> Job:
     """Turn a config into a job."""
-    values = {
-        key: value for key, value in config.items() if key not in (*KINDS, "coding", "dry_run", "paper")
-    }
+    values = {key: value for key, value in config.items() if key not in (*KINDS, "coding", "dry_run", "paper")}
     covers, tested = values["covers"], values["test_covers"]
     if tested["path"] is None and tested["url"] is None:
         # With no files of its own, the test set is the training set with whatever keys were given.
@@ -91,9 +89,7 @@ def plan(config: Config, planner: Planner, files: tuple[Path, ...]) -> Job:
 
 def _method(kind: Any, node: Any, files: tuple[Path, ...]) -> Method:
     if not isinstance(node, dict) or "name" not in node:
-        raise SettingError(
-            f"a config file chooses its {kind} in its defaults list, as `- override /{kind}: NAME`"
-        )
+        raise SettingError(f"a config file chooses its {kind} in its defaults list, as `- override /{kind}: NAME`")
     usual = defaults(registry(files).find(kind, node["name"]).plugin)
     # YAML has no tuples, and scikit-learn often insists on them.
     parameters = {

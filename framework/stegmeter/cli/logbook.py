@@ -68,9 +68,7 @@ class Logbook:
             files = {"report.html": as_html(report, images).encode(errors="replace")}
             for number, section in enumerate(images, 1):
                 suffix = f"_{number}" if len(images) > 1 else ""
-                files |= {
-                    f"{title.lower().replace(' ', '_')}{suffix}.png": data for title, data in section.items()
-                }
+                files |= {f"{title.lower().replace(' ', '_')}{suffix}.png": data for title, data in section.items()}
             attach_to_curves(store, runs.values(), files)
         return results
 

@@ -39,9 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("error: %s", error)
         return 1
     except KeyboardInterrupt:
-        log.error(
-            "\nInterrupted.%s", " Run the same command again to resume." if options.command == "run" else ""
-        )
+        log.error("\nInterrupted.%s", " Run the same command again to resume." if options.command == "run" else "")
         _leave_now(_INTERRUPTED)
         return _INTERRUPTED
 
@@ -81,9 +79,7 @@ def _parser() -> argparse.ArgumentParser:
         name: str, handler: str, summary: str, *, plugins: bool = False, workspace: bool = False
     ) -> argparse.ArgumentParser:
         # `run --help` is Hydra's, which lists the plugins.
-        sub = commands.add_parser(
-            name, help=summary, description=summary, add_help=name != "run", allow_abbrev=False
-        )
+        sub = commands.add_parser(name, help=summary, description=summary, add_help=name != "run", allow_abbrev=False)
         sub.set_defaults(handler=handler)
         if plugins:
             sub.add_argument(
@@ -102,9 +98,7 @@ def _parser() -> argparse.ArgumentParser:
 
     def plugin_choice(sub: argparse.ArgumentParser, kind: str) -> None:
         sub.add_argument(f"--{kind}", required=True, metavar="NAME")
-        sub.add_argument(
-            "--set", action="append", default=[], metavar="KEY=VALUE", help=f"a parameter of the {kind}"
-        )
+        sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=f"a parameter of the {kind}")
 
     command("run", "run:run", "measure detection error, for one cell or a sweep", plugins=True)
 
@@ -115,27 +109,21 @@ def _parser() -> argparse.ArgumentParser:
         help="default: by the suffix of -o, else table",
     )
     sub.add_argument("-o", "--output", type=_path, metavar="FILE")
-    sub.add_argument(
-        "--baseline", metavar="NAME", help="show paired differences from this embedder or detector"
-    )
+    sub.add_argument("--baseline", metavar="NAME", help="show paired differences from this embedder or detector")
     sub.add_argument(
         "--secure-payload",
         type=float,
         metavar="P_E",
         help="show the payload at which each curve crosses P_E, such as 0.4",
     )
-    sub.add_argument(
-        "--paper", metavar="NAME", help="add published figures: crf_table1, crf_table2 or ssis_table1"
-    )
+    sub.add_argument("--paper", metavar="NAME", help="add published figures: crf_table1, crf_table2 or ssis_table1")
     sub.add_argument("--timings", action="store_true", help="show seconds per image")
     filters = sub.add_argument_group("filters", "Each takes one or more values, which may hold * and ?.")
     for name in _FILTERS:
         filters.add_argument(f"--{name}", nargs="+", action="extend", metavar="VALUE")
 
     sub = command("ui", "results:ui", "open MLflow's dashboard on the P_E chart", workspace=True)
-    sub.add_argument(
-        "--port", type=int, default=5000, help="on 127.0.0.1; 0 takes any free one (default: 5000)"
-    )
+    sub.add_argument("--port", type=int, default=5000, help="on 127.0.0.1; 0 takes any free one (default: 5000)")
     sub.add_argument("--no-browser", action="store_true", help="only print the link")
 
     sub = command("plugins", "plugins:listing", "list the plugins and their parameters", plugins=True)
@@ -143,39 +131,27 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("check", "plugins:check", "check plugins against the contract", plugins=True)
     sub.add_argument("names", nargs="+", metavar="NAME")
-    sub.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the plugin"
-    )
+    sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the plugin")
 
     sub = command("new-plugin", "scaffold:new_plugin", "write a small plugin package")
     sub.add_argument("name", metavar="NAME")
     sub.add_argument("--kind", choices=["embedder", "detector", "classifier"], default="embedder")
     sub.add_argument("-o", "--output", type=_path, metavar="DIR", help="default: ./NAME")
 
-    embed = command(
-        "embed", "export:embed", "write stego files for a cover or a folder of them", plugins=True
-    )
+    embed = command("embed", "export:embed", "write stego files for a cover or a folder of them", plugins=True)
     embed.add_argument(
         "-o", "--output", type=_path, required=True, metavar="PATH", help="a folder or, for one cover, a file"
     )
     plugin_choice(embed, "embedder")
     embed.add_argument("--seed", type=int, default=0)
     embed.add_argument("--height", type=int, help="code a real random message, with this constraint height")
-    embed.add_argument(
-        "--maps", action="store_true", help="also write each cover's change probabilities, as .npz"
-    )
+    embed.add_argument("--maps", action="store_true", help="also write each cover's change probabilities, as .npz")
     embed.add_argument(
         "--covers-output", type=_path, metavar="DIR", help="also write the covers, through the same writer"
     )
-    embed.add_argument(
-        "--overwrite", action="store_true", help="replace earlier outputs, though never an input"
-    )
-    features = command(
-        "features", "export:features", "write the feature matrix of an image or a folder", plugins=True
-    )
-    features.add_argument(
-        "-o", "--output", type=_path, required=True, metavar="FILE", help="a .npz or .mat file"
-    )
+    embed.add_argument("--overwrite", action="store_true", help="replace earlier outputs, though never an input")
+    features = command("features", "export:features", "write the feature matrix of an image or a folder", plugins=True)
+    features.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="a .npz or .mat file")
     plugin_choice(features, "detector")
     features.add_argument("--embedder", metavar="NAME", help="whose probabilities an aware detector gets")
     features.add_argument(

@@ -37,10 +37,7 @@ def check(options: argparse.Namespace) -> int:
             report = run_checks(plugin)
             print(f"{kind} {name}")
             for title, why in report.outcomes.items():
-                print(
-                    f"  {'FAILED' if why else 'ok':7}{title}"
-                    + (f"\n{textwrap.indent(why, ' ' * 9)}" if why else "")
-                )
+                print(f"  {'FAILED' if why else 'ok':7}{title}" + (f"\n{textwrap.indent(why, ' ' * 9)}" if why else ""))
             if not report.failures:
                 per = "fit on 200 pairs" if kind == "classifier" else "image of 512 x 512"
                 print(f"  {1000 * report.seconds:.1f} ms per {per}")
@@ -71,9 +68,7 @@ def _facts(entry: Entry) -> dict[str, Any]:
 
 
 def _parameters(plugin: dict[str, Any]) -> list[str]:
-    return [
-        f"{key}=" + json.dumps(value, default=str).strip('"') for key, value in plugin["parameters"].items()
-    ]
+    return [f"{key}=" + json.dumps(value, default=str).strip('"') for key, value in plugin["parameters"].items()]
 
 
 def _table(facts: list[dict[str, Any]]) -> str:
@@ -81,9 +76,7 @@ def _table(facts: list[dict[str, Any]]) -> str:
     for kind in KINDS:
         lines.append(f"{kind}s")
         for plugin in (plugin for plugin in facts if plugin["kind"] == kind):
-            lines.append(
-                f"  {plugin['name']} ({', '.join([*plugin['domains'], 'from ' + plugin['origin']])})"
-            )
+            lines.append(f"  {plugin['name']} ({', '.join([*plugin['domains'], 'from ' + plugin['origin']])})")
             details = plugin["summary"], " ".join(_parameters(plugin)), plugin["citation"]
             lines += [textwrap.indent(textwrap.fill(detail, 100), " " * 6) for detail in details if detail]
         lines.append("")

@@ -33,30 +33,24 @@ def report(options: argparse.Namespace) -> None:
     suffix = options.output.suffix[1:].lower() if options.output else ""
     form = options.format or (suffix if suffix in (*_WRITERS, "html", "pdf") else "table")
     if options.secure_payload is not None and not 0 < options.secure_payload < 0.5:
-        raise SettingError(
-            f"--secure-payload takes P_E as a fraction between 0 and 0.5, not {options.secure_payload}"
-        )
+        raise SettingError(f"--secure-payload takes P_E as a fraction between 0 and 0.5, not {options.secure_payload}")
     if form == "pdf" and not options.output:
         raise SettingError("a PDF needs a file: add -o FILE")
     paper, store = find_paper(options.paper), Store(options.workspace, create=False)
     if waiting := Outbox(options.workspace).keys():
-        log.warning(
-            "warning: %d results are not in MLflow yet; the next `stegmeter run` logs them", len(waiting)
-        )
+        log.warning("warning: %d results are not in MLflow yet; the next `stegmeter run` logs them", len(waiting))
     runs = store.cells()
     if not runs and form != "json":
         raise StegmeterError(f"there are no results in {store}; `stegmeter run` makes some")
     filters = {key: getattr(options, key) for key in FILTERS if getattr(options, key)}
     cells = filter_cells(label_cells(store.results(runs.values())), filters)
-    content = Report(
-        cells, options.baseline, options.secure_payload, paper, options.timings or form == "html"
-    )
+    content = Report(cells, options.baseline, options.secure_payload, paper, options.timings or form == "html")
 
     def change_map(result: Result) -> bytes:
         return store.artifact(runs[result.key], CHANGE_MAP)
 
     if form in _WRITERS:
-        data = _WRITERS[form](content).encode(errors="replace")  # type: ignore[operator]
+        data = _WRITERS[form](content).encode(errors="replace")
     else:
         # Matplotlib takes a while to import, and tables do not need it.
         from stegmeter.report.figures import as_pdf, section_images
@@ -65,9 +59,7 @@ def report(options: argparse.Namespace) -> None:
         if form == "pdf":
             data = as_pdf(content, change_map)
         else:
-            data = as_html(content, [section_images(s, change_map) for s in content.sections]).encode(
-                errors="replace"
-            )
+            data = as_html(content, [section_images(s, change_map) for s in content.sections]).encode(errors="replace")
     if options.output:
         write_bytes(options.output, data)
     else:

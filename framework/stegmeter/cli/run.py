@@ -59,9 +59,7 @@ def run(options: argparse.Namespace) -> int:
     try:
         results = logbook.finish(wanted, paper)
     except StegmeterError as error:
-        failures.append(
-            Failure("logging", StegmeterError(f"{error}\nNothing is lost: the next run logs the results."))
-        )
+        failures.append(Failure("logging", StegmeterError(f"{error}\nNothing is lost: the next run logs the results.")))
     if results:
         print(text.terminal(Report(label_cells(results), paper=paper), citations=False), end="")
     return _list(failures)
@@ -72,8 +70,7 @@ def _plan_all(configs: list[Config], files: tuple[Path, ...]) -> tuple[dict[str,
     planner, jobs, failures, skipped = Planner(), {}, [], []
     for config in configs:
         name = " / ".join(
-            str(node["name"] if isinstance(node, dict) else node)
-            for node in map(config.get, ("embedder", "detector"))
+            str(node["name"] if isinstance(node, dict) else node) for node in map(config.get, ("embedder", "detector"))
         )
         try:
             jobs[config_key(config)] = plan(config, planner, files)
@@ -100,9 +97,7 @@ def _missing(jobs: dict[str, Job], known: Collection[str]) -> dict[str, tuple[Jo
     return work
 
 
-def _launch(
-    sweep: Sweep, work: dict[str, tuple[Job, list[Payload]]], failures: list[Failure]
-) -> list[Outcome]:
+def _launch(sweep: Sweep, work: dict[str, tuple[Job, list[Payload]]], failures: list[Failure]) -> list[Outcome]:
     launcher, at_once = sweep.settings.launcher, 1
     if sweep.multirun and "Joblib" in launcher._target_:
         at_once = launcher.n_jobs if launcher.n_jobs > 0 else usable_cores()

@@ -16,9 +16,7 @@ def new_plugin(options: argparse.Namespace) -> None:
     """Write a package with one working plugin and its test."""
     name, kind = options.name, options.kind
     if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_-]*[A-Za-z0-9])?", name):
-        raise SettingError(
-            f"a plugin's name is letters, digits, _ and -, and starts with a letter; {name!r} is not"
-        )
+        raise SettingError(f"a plugin's name is letters, digits, _ and -, and starts with a letter; {name!r} is not")
     if taken := registry(()).entries[kind].get(name):
         raise SettingError(f"the {kind} name {name!r} is taken by {taken.origin}")
     folder = options.output or Path(name).absolute()

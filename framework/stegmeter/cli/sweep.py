@@ -59,8 +59,7 @@ class Sweep:
         given = self._arguments.overrides
         presets = [text for text in given if text.lstrip("+").startswith(("experiment=", "hydra.mode="))]
         self.multirun = (
-            self._arguments.multirun
-            or self._compose(presets, RunMode.MULTIRUN).hydra.mode == RunMode.MULTIRUN
+            self._arguments.multirun or self._compose(presets, RunMode.MULTIRUN).hydra.mode == RunMode.MULTIRUN
         )
         self._overrides = [protect(text, self.multirun) for text in given]
         self._mode = RunMode.MULTIRUN if self.multirun else RunMode.RUN
@@ -87,12 +86,8 @@ class Sweep:
         batch: Sequence[Sequence[str]] = [self._overrides]
         with self._explained():
             if self.multirun:
-                preset = [
-                    f"{key}={value}" for key, value in (self.settings.sweeper.get("params") or {}).items()
-                ]
-                parsed = OverridesParser.create(self._hydra.config_loader).parse_overrides(
-                    preset + self._overrides
-                )
+                preset = [f"{key}={value}" for key, value in (self.settings.sweeper.get("params") or {}).items()]
+                parsed = OverridesParser.create(self._hydra.config_loader).parse_overrides(preset + self._overrides)
                 batch = BasicSweeper.split_arguments(parsed, None)[0]
                 if not batch:
                     raise SettingError("the sweep is empty: a glob or a range matches nothing")
@@ -102,9 +97,7 @@ class Sweep:
         """Run every job under the chosen launcher."""
         with self._explained():
             if self.multirun:
-                returns = [
-                    job for batch in self._hydra.multirun(self._name, task, self._overrides) for job in batch
-                ]
+                returns = [job for batch in self._hydra.multirun(self._name, task, self._overrides) for job in batch]
             else:
                 returns = [self._hydra.run(self._name, task, self._overrides)]
             return [job.return_value for job in returns]

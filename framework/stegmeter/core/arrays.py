@@ -22,7 +22,5 @@ def kernel(function: _Function) -> _Function:
     Infinities and NaN keep their meaning. numba's cache notices edits to the kernel's own file only, so keep
     a kernel and the kernels that it calls in one module.
     """
-    compiler = numba.njit(
-        cache=True, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-    )
+    compiler = numba.njit(cache=True, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
     return cast(_Function, compiler(function))

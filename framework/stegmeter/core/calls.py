@@ -64,9 +64,7 @@ def require_domain(plugin: Embedder | AnyDetector, image: Image) -> None:
     if isinstance(image, domains(plugin)):
         return
     if isinstance(image, Pixels):
-        raise PairingError(
-            f"{plugin.name} takes JPEG images, but {image.name} is lossless; compress it first"
-        )
+        raise PairingError(f"{plugin.name} takes JPEG images, but {image.name} is lossless; compress it first")
     raise PairingError(
         f"{plugin.name} takes lossless images, but {image.name} is a JPEG: changes to decoded pixels are "
         "trivial to detect, and do not survive compression"
@@ -115,9 +113,7 @@ class Sender(Generic[SameImage]):
         with self._embedding(payload) as analysis:
             return embedder.checked_probabilities(self.image, analysis, bits)[0]
 
-    def embed(
-        self, payload: float, rng: np.random.Generator, height: int | None = None
-    ) -> tuple[SameImage, Embedding]:
+    def embed(self, payload: float, rng: np.random.Generator, height: int | None = None) -> tuple[SameImage, Embedding]:
         """Return the stego, and what it achieved. A constraint `height` codes a real random message."""
         if not (bits := self._bits(payload)):
             return self.image, Embedding(self.image.values, 0.0)
@@ -163,9 +159,7 @@ def equivalent_costs(embedder: Embedder, image: Image, payload: float) -> tuple[
     return trellis.costs_of(Sender(embedder, image).probabilities(payload))
 
 
-def embed(
-    embedder: Embedder, image: SameImage, payload: float, seed: int = 0, height: int | None = None
-) -> SameImage:
+def embed(embedder: Embedder, image: SameImage, payload: float, seed: int = 0, height: int | None = None) -> SameImage:
     """Return a stego that carries `payload` bits per ``image.payload_base``.
 
     The draws depend on `seed` and on the image, so one seed can serve a whole folder. With a constraint
@@ -207,9 +201,7 @@ def train(classifier: Any, features: Array, seed: int) -> Any:
     from sklearn.base import clone  # Slow to import, and embedding does not need it.
 
     model = clone(classifier)
-    unseeded = [
-        key for key, value in model.get_params().items() if key.endswith("random_state") and value is None
-    ]
+    unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     model.set_params(**dict.fromkeys(unseeded, seed))
     rows = np.arange(len(features))
     pairs = {"groups": rows // 2} if "groups" in inspect.signature(model.fit).parameters else {}

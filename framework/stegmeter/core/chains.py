@@ -81,10 +81,8 @@ class EmpiricalMatrix:
     def of(cls, chain: Array, order: int) -> "EmpiricalMatrix":
         """Count the runs of a chain."""
         if not 0 <= order <= _MAX_ORDER or order >= len(chain):
-            raise SettingError(
-                f"the order must be 0 to {_MAX_ORDER} and below the chain's length, not {order}"
-            )
-        runs = chain[: len(chain) - order].astype(np.uint32 if order < 4 else np.int64)
+            raise SettingError(f"the order must be 0 to {_MAX_ORDER} and below the chain's length, not {order}")
+        runs: Array = chain[: len(chain) - order].astype(np.uint32 if order < 4 else np.int64)
         for lag in range(1, order + 1):
             runs <<= 8
             runs |= chain[lag : len(chain) - order + lag].astype(np.uint8, copy=False)
@@ -106,9 +104,7 @@ class EmpiricalMatrix:
     def contexts(self) -> "EmpiricalMatrix":
         """Sum out each run's last value."""
         cells, lengths = _run_lengths(self.cells >> 8)
-        return EmpiricalMatrix(
-            self.order - 1, cells, np.add.reduceat(self.counts, lengths.cumsum() - lengths)
-        )
+        return EmpiricalMatrix(self.order - 1, cells, np.add.reduceat(self.counts, lengths.cumsum() - lengths))
 
 
 @kernel

@@ -207,7 +207,5 @@ def _directions(output: ArrayOrPair, image: Image, what: str) -> Directions:
             raise PluginError(f"{what} must have the shape {image.values.shape}, not {np.shape(side)}")
         checked.append(np.ascontiguousarray(side, np.float64))
         if not (lowest := checked[-1].min()) >= 0:
-            raise PluginError(
-                f"{what} must not be negative or NaN, but hold {'NaN' if np.isnan(lowest) else lowest}"
-            )
+            raise PluginError(f"{what} must not be negative or NaN, but hold {'NaN' if np.isnan(lowest) else lowest}")
     return Directions(checked[0], checked[-1])

@@ -78,9 +78,7 @@ def libjpeg_encode(pixels: Array, table: Array) -> Array:
     tiles = as_blocks(padded)
     blocks = np.empty(tiles.shape, np.int32)
     # The encoder takes rows first, where the decoder takes columns.
-    _transform(
-        tiles.swapaxes(2, 3), _UNIT_TABLE, _LIBJPEG / 2**11, _LIBJPEG / 2**15, True, blocks.swapaxes(2, 3)
-    )
+    _transform(tiles.swapaxes(2, 3), _UNIT_TABLE, _LIBJPEG / 2**11, _LIBJPEG / 2**15, True, blocks.swapaxes(2, 3))
     _quantise(blocks.reshape(-1, 64), 8.0 * table.ravel())
     return blocks
 
@@ -95,9 +93,7 @@ def _quantise(blocks: Array, steps: Array) -> None:
 
 
 @kernel
-def _transform(
-    source: Array, table: Array, first: Array, second: Array, rounded: bool, target: Array
-) -> None:
+def _transform(source: Array, table: Array, first: Array, second: Array, rounded: bool, target: Array) -> None:
     # A row of blocks is held with the block index last, so that both passes run along long vectors.
     columns = source.shape[1]
     tiles, halfway = np.empty((8, 8, columns)), np.empty((8, 8, columns))

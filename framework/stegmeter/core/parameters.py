@@ -53,7 +53,8 @@ class Plugin:
     citation: ClassVar[str] = ""
 
     def __init__(self, **parameters: Any) -> None:
-        model = _model(type(self))
+        plugin: type = type(self)
+        model = _model(plugin)
         for name in parameters.keys() - model.model_fields.keys():
             raise unknown_choice(f"parameter of {self.name}:", name, model.model_fields)
         try:
@@ -64,7 +65,8 @@ class Plugin:
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Return each parameter's default."""
-        return {name: getattr(cls, name) for name in _model(cls).model_fields}
+        plugin: type = cls
+        return {name: getattr(cls, name) for name in _model(plugin).model_fields}
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
         """Return each parameter's value, as scikit-learn's estimators do."""

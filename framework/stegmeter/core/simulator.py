@@ -71,9 +71,7 @@ def search_multiplier(
     return _secant(entropy, bits, start, slope)[0]
 
 
-def _secant(
-    entropy: Callable[[float], float], bits: float, start: float, slope: float
-) -> tuple[float, float]:
+def _secant(entropy: Callable[[float], float], bits: float, start: float, slope: float) -> tuple[float, float]:
     """Solve in logarithms of both sides, where the curve is nearly straight; a bracket is the safeguard."""
     low, high, reach = -math.inf, math.inf, 2.0
     position, last_position, last_gap = 0.0, math.nan, math.nan

@@ -79,9 +79,7 @@ def _rarity(costs: Array, size: int) -> float:
     return float(np.partition(costs, size)[size]) if size < costs.size else math.inf
 
 
-def encode_ternary(
-    values: Array, probabilities: Directions, message: Array, height: int
-) -> tuple[Array, int]:
+def encode_ternary(values: Array, probabilities: Directions, message: Array, height: int) -> tuple[Array, int]:
     """Change values by at most 1 so that they carry `message`.
 
     Returns the new values, and how many bits went into the second-lowest bit plane. The rest are in the

@@ -144,14 +144,10 @@ def _of_right_kind(
     if settings.resize or settings.crop:
         raise SettingError(f"only lossless covers can be resized or cropped, but {where}")
     if domain is None and len(jpegs) < len(files):
-        raise SettingError(
-            f"covers for premade stegos must be of one kind, but {where}, beside lossless ones"
-        )
+        raise SettingError(f"covers for premade stegos must be of one kind, but {where}, beside lossless ones")
     chosen = [file for file in files if not settings.quality or file.quality == str(settings.quality)]
     if not chosen:
-        found = ", ".join(
-            f"{count} of {quality}" for quality, count in Counter(f.quality for f in files).items()
-        )
+        found = ", ".join(f"{count} of {quality}" for quality, count in Counter(f.quality for f in files).items())
         raise PairingError(
             f"no cover in {survey.source} has quality {settings.quality} (there are {found}), "
             "and JPEG covers are never recompressed"
@@ -159,9 +155,7 @@ def _of_right_kind(
     return chosen
 
 
-def _pair(
-    files: list[CoverFile], covers: Survey, stegos: Survey
-) -> tuple[dict[str, CoverFile], dict[str, str]]:
+def _pair(files: list[CoverFile], covers: Survey, stegos: Survey) -> tuple[dict[str, CoverFile], dict[str, str]]:
     """Match each cover with the stego of its name or, failing that, of its name without the extension."""
     by_name, by_stem = {file.name: [file] for file in stegos.files}, defaultdict(list)
     for file in stegos.files:
@@ -185,11 +179,7 @@ def _stem(file: CoverFile) -> PurePosixPath:
 
 def _mismatch(cover: CoverFile, candidates: list[CoverFile]) -> str:
     if len(candidates) != 1:
-        return (
-            f"several stegos have its name: {[c.name for c in candidates]}"
-            if candidates
-            else "its stego is missing"
-        )
+        return f"several stegos have its name: {[c.name for c in candidates]}" if candidates else "its stego is missing"
     stego = candidates[0]
     if stego.problem:
         return f"its stego is unusable: {stego.problem}"

@@ -3,6 +3,7 @@
 import importlib.resources
 import io
 import os
+import posixpath
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -100,11 +101,9 @@ class Archive(Source):
         """Open an archive, looking inside the one folder that may wrap its content."""
         members = _open_archive(path, str(_stamp(path))).infolist()
         if (unpacked := sum(member.file_size for member in members)) > MAX_ARCHIVE_BYTES:
-            raise SettingError(
-                f"{path} unpacks to {unpacked:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}"
-            )
-        folders = [name.rpartition("/")[0] + "/" for name in cls(path, "", True).names()]
-        wrapper = os.path.commonprefix(folders).rpartition("/")[0]
+            raise SettingError(f"{path} unpacks to {unpacked:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}")
+        folders = {name.rpartition("/")[0] for name in cls(path, "", True).names()}
+        wrapper = "" if any(folder.startswith("/") for folder in folders) else posixpath.commonpath(list(folders))
         if subfolder and PurePosixPath(wrapper).name != subfolder.strip("/"):
             wrapper = f"{wrapper}/{subfolder}".strip("/")
         return cls(path, f"{wrapper}/" if wrapper else "", recursive)
@@ -193,9 +192,7 @@ def _download(url: str) -> Path:
     try:
         return Path(pooch.retrieve(url, known_hash=None, path=pooch.os_cache("stegmeter"), progressbar=True))
     except OSError as error:
-        raise SettingError(
-            f"cannot download {url} ({error}); fetch it yourself and pass covers.path"
-        ) from None
+        raise SettingError(f"cannot download {url} ({error}); fetch it yourself and pass covers.path") from None
 
 
 def _hidden(name: str) -> bool:

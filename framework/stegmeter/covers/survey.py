@@ -45,9 +45,7 @@ class Preparation:
             image = Pixels(np.asarray(resized), name=image.name)
         if self.crop:
             if min(image.shape) < self.crop:
-                raise ImageError(
-                    f"too small to crop to {self.crop}: {image.shape[1]} x {image.shape[0]} pixels"
-                )
+                raise ImageError(f"too small to crop to {self.crop}: {image.shape[1]} x {image.shape[0]} pixels")
             top, left = ((side - self.crop) // 2 for side in image.shape)
             image = Pixels(image.values[top : top + self.crop, left : left + self.crop], name=image.name)
         return image.compress(self.quality) if self.quality else image

@@ -54,11 +54,7 @@ def check(plugin: Any) -> CheckReport:
 
 def run_checks(plugin: Any) -> CheckReport:
     """Run every check, whatever fails."""
-    suite = (
-        _ImageChecks(plugin)
-        if isinstance(plugin, Embedder | Detector | AwareDetector)
-        else _FitChecks(plugin)
-    )
+    suite = _ImageChecks(plugin) if isinstance(plugin, Embedder | Detector | AwareDetector) else _FitChecks(plugin)
     outcomes: dict[str, str | None] = {}
     for name, run in suite.checks():
         try:
@@ -115,9 +111,7 @@ class _Checks:
 class _ImageChecks(_Checks):
     def __init__(self, plugin: Embedder | Detector | AwareDetector) -> None:
         super().__init__(plugin)
-        self.small, self.large = (
-            self._images(_texture(side, side), "a textured image")[0] for side in (96, 512)
-        )
+        self.small, self.large = (self._images(_texture(side, side), "a textured image")[0] for side in (96, 512))
 
     def _images(self, pixels: Array, name: str, quality: int = 75) -> list[Image]:
         image = Pixels(pixels, name=name)
@@ -132,9 +126,7 @@ class _ImageChecks(_Checks):
     def checks(self) -> Iterator[Check]:
         flat, saturated = _texture(96, 96), _texture(96, 96)
         flat[:, :48], saturated[:32], saturated[64:] = 128, 0, 255
-        odd = self._images(_texture(77, 101), "a 101 x 77 image") + self._images(
-            _texture(32, 32), "a 32 x 32 image"
-        )
+        odd = self._images(_texture(77, 101), "a 101 x 77 image") + self._images(_texture(32, 32), "a 32 x 32 image")
         yield from super().checks()
         yield "input untouched", self._untouched
         yield "odd sizes", partial(self._accepts, odd)
@@ -171,9 +163,7 @@ class _ImageChecks(_Checks):
     def _constant_length(self, images: list[Image]) -> None:
         lengths = {self.run(self.plugin, image).size: image.name for image in images}
         described = ", ".join(f"{length} for {name}" for length, name in lengths.items())
-        _require(
-            len(lengths) == 1, f"the number of features must not depend on the image, but is {described}"
-        )
+        _require(len(lengths) == 1, f"the number of features must not depend on the image, but is {described}")
 
 
 class _FitChecks(_Checks):

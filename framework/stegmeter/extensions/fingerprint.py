@@ -94,9 +94,7 @@ def content_digest(path: Path) -> str:
 
 def edited(plugin: str, what: object) -> PluginError:
     """Return the error for a plugin that changed under a running job."""
-    return PluginError(
-        f"{what} of {plugin} changed during the run; run the command again for the new version"
-    )
+    return PluginError(f"{what} of {plugin} changed during the run; run the command again for the new version")
 
 
 @lru_cache(maxsize=4096)
@@ -129,9 +127,7 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
         elif package or not node.level:
             base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             # Taking a submodule from a package does not depend on what else the package holds.
-            yield from (
-                f"{base}.{alias.name}" if _spec(f"{base}.{alias.name}") else base for alias in node.names
-            )
+            yield from (f"{base}.{alias.name}" if _spec(f"{base}.{alias.name}") else base for alias in node.names)
 
 
 @cache

@@ -55,9 +55,7 @@ class Method:
     _files: dict[Path, str]
 
     @classmethod
-    def named(
-        cls, kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...] = ()
-    ) -> "Method":
+    def named(cls, kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...] = ()) -> "Method":
         """Choose a plugin from the registry."""
         instance = registry(files).find(kind, name).create(parameters)
         sources = fingerprint(type(instance)).source_digest  # type: ignore[arg-type]
@@ -88,9 +86,7 @@ class Method:
         values = {key: value for key, value in parameters.items() if not isinstance(given[key], Path)}
         watched = {paths[key]: content for key, content in contents.items()}
         watched |= {path: code.sources[path] for path in code.deferred}
-        return cls(
-            record, digest(name, plugin.__qualname__, values, record.code, record.inputs), factory, watched
-        )
+        return cls(record, digest(name, plugin.__qualname__, values, record.code, record.inputs), factory, watched)
 
     @property
     def name(self) -> str:

@@ -45,9 +45,7 @@ class Entry:
         if not issubclass(self.plugin, Plugin):
             known = defaults(self.plugin)
             for name in parameters.keys() - known.keys():
-                if not any(
-                    p.kind is p.VAR_KEYWORD for p in inspect.signature(self.plugin).parameters.values()
-                ):
+                if not any(p.kind is p.VAR_KEYWORD for p in inspect.signature(self.plugin).parameters.values()):
                     raise unknown_choice(f"parameter of {self.name}:", name, known)
         with blame(self.name, "construction"):
             return self.plugin(**parameters)
@@ -105,9 +103,7 @@ class Registry:
         try:
             module = load()
         except (Exception, SystemExit) as error:
-            self.problems.append(
-                Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False)
-            )
+            self.problems.append(Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False))
             return
         try:
             entries, presets = _announced(module, origin)
@@ -167,11 +163,7 @@ def _entry(kind: Kind, plugin: Any, origin: str) -> Entry:
         raise PluginError(f"{name} must define {', '.join(sorted(plugin.__abstractmethods__))}")
     else:
         takes = domains(plugin) if hasattr(plugin, "domain") else ()
-        if (
-            not takes
-            or not set(takes) <= {Jpeg, Pixels}
-            or (kind == "embedder" and plugin.domain is not takes[0])
-        ):
+        if not takes or not set(takes) <= {Jpeg, Pixels} or (kind == "embedder" and plugin.domain is not takes[0]):
             raise PluginError(f"{name} needs `domain = stegmeter.Jpeg` or `domain = stegmeter.Pixels`")
     defaults(plugin)
     return Entry(kind, name, plugin, origin)
@@ -207,11 +199,7 @@ def _import_file(path: Path) -> object:
         raise ImportError("a plugin file's name must end in .py")
     sys.path.append(str(path.parent))
     for sibling in (path.with_name(f"{imported}.py") for imported in imported_names(path) - {path.stem}):
-        if (
-            sibling.is_file()
-            and (found := importlib.util.find_spec(sibling.stem))
-            and found.origin != str(sibling)
-        ):
+        if sibling.is_file() and (found := importlib.util.find_spec(sibling.stem)) and found.origin != str(sibling):
             raise ImportError(f"{sibling} is hidden by {found.origin}; rename it")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:

@@ -45,11 +45,7 @@ class Carrier:
             return image_bytes(stego, path)
         bands = list(self.picture.split())
         bands[_GREEN if len(bands) > 2 else 0] = PIL.Image.fromarray(stego.pixels)
-        kept = {
-            key: self.picture.info[key]
-            for key in ("icc_profile", "exif", "dpi")
-            if self.picture.info.get(key)
-        }
+        kept = {key: self.picture.info[key] for key in ("icc_profile", "exif", "dpi") if self.picture.info.get(key)}
         file = io.BytesIO()
         PIL.Image.merge(self.picture.mode, bands).save(file, lossless_format(path), **kept)
         return file.getvalue()

@@ -59,7 +59,8 @@ def jpeg_bytes(image: Jpeg) -> bytes:
 
 def _segments(data: bytes) -> list[tuple[int, bytes]]:
     """Return the marker and content of each segment before the first scan."""
-    segments, position = [], 2
+    segments: list[tuple[int, bytes]] = []
+    position = 2
     while (position := data.find(b"\xff", position)) >= 0 and position + 4 <= len(data):
         marker = data[position + 1]
         if marker == 0xDA:
@@ -102,9 +103,7 @@ def _check_whole(data: bytes) -> None:
         simplejpeg.decode_jpeg(data, colorspace="GRAY", strict=True, min_factor=8, min_height=1, min_width=1)
     except ValueError as error:
         if "subsampling" in str(error):
-            raise ImageError(
-                "a JPEG with a rare chroma sampling, which cannot be checked for damage"
-            ) from None
+            raise ImageError("a JPEG with a rare chroma sampling, which cannot be checked for damage") from None
         raise ImageError(f"a truncated or damaged JPEG ({error})") from None
 
 

@@ -42,9 +42,7 @@ def parse_lossless(data: bytes) -> PIL.Image.Image:
         bits = getattr(picture, "tag_v2", {}).get(258, [16])[0]
         return PIL.Image.fromarray(np.rint(np.asarray(picture) * (255 / (2**bits - 1))).astype(np.uint8))
     if picture.mode in ("I", "F", "LAB"):
-        raise ImageError(
-            f"its samples (mode {picture.mode}) have no fixed grey range; save it with 8 or 16 bits"
-        )
+        raise ImageError(f"its samples (mode {picture.mode}) have no fixed grey range; save it with 8 or 16 bits")
     return picture
 
 
@@ -56,7 +54,5 @@ def to_grey(picture: PIL.Image.Image) -> PIL.Image.Image:
 def lossless_format(path: Path) -> str:
     """Return Pillow's name for the format that a file name asks for."""
     if path.suffix.lower() not in FORMATS:
-        raise SettingError(
-            f"pixels need a lossless file, so {path.name} must end in one of {', '.join(FORMATS)}"
-        )
+        raise SettingError(f"pixels need a lossless file, so {path.name} must end in one of {', '.join(FORMATS)}")
     return FORMATS[path.suffix.lower()]

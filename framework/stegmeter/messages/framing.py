@@ -47,11 +47,7 @@ def hide(
     """
     room = capacity(embedder, image)
     if len(message) > room:
-        limit = (
-            f"is {room} bytes"
-            if room >= 0
-            else "is 0 bytes: it is too small, flat or noisy even for the header"
-        )
+        limit = f"is {room} bytes" if room >= 0 else "is 0 bytes: it is too small, flat or noisy even for the header"
         raise MessageError(
             f"the message has {len(message)} bytes, but with {embedder.name} the capacity of {image.name} {limit}"
         )
@@ -60,9 +56,7 @@ def hide(
         for _ in range(trellis.ATTEMPTS):
             nonce = secrets.token_bytes(_NONCE_BYTES)
             session = master.derive(b"session" + nonce)
-            header = nonce + session.derive(b"length").mask(
-                (len(message) + _TAG_BYTES).to_bytes(_LENGTH_BYTES)
-            )
+            header = nonce + session.derive(b"length").mask((len(message) + _TAG_BYTES).to_bytes(_LENGTH_BYTES))
             body = ChaCha20Poly1305(session.derive(b"cipher").secret).encrypt(nonce, message, header)
             try:
                 values = channel.write(image, header, master.derive(b"header"), body, session.derive(b"body"))
@@ -71,9 +65,7 @@ def hide(
             except MessageError:
                 continue
             return stego
-        raise MessageError(
-            f"the message could not be read back; the estimated capacity is {room} bytes, so try fewer"
-        )
+        raise MessageError(f"the message could not be read back; the estimated capacity is {room} bytes, so try fewer")
 
 
 def reveal(embedder: Embedder, image: Image, key: bytes) -> bytes:
@@ -89,9 +81,7 @@ def reveal(embedder: Embedder, image: Image, key: bytes) -> bytes:
         try:
             return _open(channel, image, master)
         except MessageError:
-            raise MessageError(
-                "no message found: the key or the embedder is wrong, or the image was changed"
-            ) from None
+            raise MessageError("no message found: the key or the embedder is wrong, or the image was changed") from None
 
 
 def _open(channel: Channel, image: Image, master: Key) -> bytes:
@@ -120,6 +110,4 @@ def _channel(embedder: Embedder, image: Image, height: int = trellis.DEFAULT_HEI
         return channel
     if isinstance(embedder, ProbabilityEmbedder):
         return TrellisChannel(embedder, height)
-    raise PairingError(
-        f"{embedder.name} only simulates: it has no costs, probabilities or channel to carry a message"
-    )
+    raise PairingError(f"{embedder.name} only simulates: it has no costs, probabilities or channel to carry a message")

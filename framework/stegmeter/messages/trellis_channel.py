@@ -53,9 +53,7 @@ class TrellisChannel(Channel):
         plus, minus = chances(places, _PREAMBLE_BITS)
         preamble = _bits(header + body_key.derive(b"layout").mask(_LAYOUT.pack(split, self.height)))
         parity = values[places] & 1
-        changed = (
-            trellis.encode(parity, np.minimum(plus + minus, 0.5), preamble, trellis.DEFAULT_HEIGHT) != parity
-        )
+        changed = trellis.encode(parity, np.minimum(plus + minus, 0.5), preamble, trellis.DEFAULT_HEIGHT) != parity
         uniform = np.frombuffer(body_key.derive(b"signs").stream(2 * places.size), "<u2") / 2**16
         values[places] += changed * np.where(uniform * (plus + minus) < plus, 1, -1)
         return values.reshape(image.values.shape)

@@ -123,9 +123,7 @@ class Cache:
                     path.unlink()
         entries = list(self.entries())
         excess, freed = sum(entry.size for entry in entries) + reserve - self.limit, 0
-        for entry in (
-            sorted((e for e in entries if e.address not in keep), key=self._worth) if excess > 0 else []
-        ):
+        for entry in sorted((e for e in entries if e.address not in keep), key=self._worth) if excess > 0 else []:
             if freed >= excess:
                 break
             # Windows refuses while another process maps the file.

@@ -53,18 +53,14 @@ class Estimator:
 
         costs = []
         for payload in payloads:
-            work = {
-                fit.address: (fit_seconds, 16 * len(job.cover_sets[-1].files)) for fit in job.fits(payload)
-            }
+            work = {fit.address: (fit_seconds, 16 * len(job.cover_sets[-1].files)) for fit in job.fits(payload)}
             for shard in job.shards:
                 samples = sum(file.samples for file in shard.covers.files)
                 work[recipe.stegos_at(shard, payload)] = samples * trial.embedding_seconds, samples // 20
                 for address in recipe.features_at(shard, payload):
                     work[address] = samples * trial.feature_seconds, 4 * trial.features * len(shard)
             absent = {address for address in work if not recipe.cache.path(address).exists()}
-            cached = 1 - sum(work[address][0] for address in absent) / sum(
-                seconds for seconds, _ in work.values()
-            )
+            cached = 1 - sum(work[address][0] for address in absent) / sum(seconds for seconds, _ in work.values())
             seconds, disk = np.sum([(0, 0), *(work[address] for address in absent - self._counted)], axis=0)
             self._counted |= absent
             costs.append(Cost(max(cached, 0), seconds / workers, workers * (memory + WORKER_BYTES), disk))

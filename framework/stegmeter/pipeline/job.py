@@ -66,10 +66,7 @@ class Job:
     def fits(self, payload: Payload) -> list[Fit]:
         """Return a cell's splits."""
         tested, cell = self.cover_sets[-1], self._features_key(payload)
-        masks = (
-            split_masks(self.covers, self.test_covers, self.recipe.seed, split)
-            for split in range(self.splits)
-        )
+        masks = (split_masks(self.covers, self.test_covers, self.recipe.seed, split) for split in range(self.splits))
         return [
             Fit(self.recipe, cell, payload, split, (self.covers.shards, training), (tested.shards, testing))
             for split, (training, testing) in enumerate(masks)
@@ -128,15 +125,11 @@ class Planner:
         )
         if premade:
             if any(payload is not None and not 0 <= payload < float("inf") for payload in job.payloads):
-                raise PayloadError(
-                    f"payload {job.payloads[0]} is impossible: it counts {domain.unit}, from 0 up"
-                )
+                raise PayloadError(f"payload {job.payloads[0]} is impossible: it counts {domain.unit}, from 0 up")
             # The stegos' contents take the place of the files that other embedders' parameters name.
             record = embedder.record.model_copy(update={"inputs": covers.stego_key})
             return replace(job, recipe=replace(job.recipe, embedder=replace(embedder, record=record)))
-        tightest = min(
-            chain(*(c.files for c in job.cover_sets)), key=lambda file: file.samples / file.payload_base
-        )
+        tightest = min(chain(*(c.files for c in job.cover_sets)), key=lambda file: file.samples / file.payload_base)
         for payload in job.payloads:
             assert payload is not None
             require_payload(sender, payload, tightest.samples, tightest.payload_base, tightest.name)
@@ -178,9 +171,7 @@ class Planner:
             inspected = in_parallel(task, todo, workers, f"Checking {source.label}", "file", len)
             for files, address in zip(inspected, missing, strict=True):
                 entries[address] = cache.store(address, {"files": encode(files)}, seconds=0.002 * len(files))
-            files = [
-                CoverFile(*facts) for entry in entries.values() if entry for facts in decode(entry["files"])
-            ]
+            files = [CoverFile(*facts) for entry in entries.values() if entry for facts in decode(entry["files"])]
             self._surveys[source, preparation] = Survey(source, preparation, files)
         return self._surveys[source, preparation]
 

@@ -66,9 +66,7 @@ def run_job(
 def _run_together(job: Job, payloads: Sequence[Payload], jobs_at_once: int, title: str) -> Iterator[Result]:
     recipe = job.recipe
     workers = worker_count(job.workers, Footprint.of(job).shard_worker, jobs_at_once)
-    probes = dict(
-        zip(payloads, in_parallel(partial(probe, recipe, job.shards[0]), payloads, workers), strict=True)
-    )
+    probes = dict(zip(payloads, in_parallel(partial(probe, recipe, job.shards[0]), payloads, workers), strict=True))
     for batch in _batches(job, payloads, Footprint.of(job, probes[payloads[0]].features).features):
         yield from _run_batch(job, {payload: probes[payload] for payload in batch}, jobs_at_once, title)
 
@@ -83,9 +81,7 @@ def _batches(job: Job, payloads: Sequence[Payload], feature_bytes: float) -> Ite
 def _run_batch(job: Job, probes: dict[Payload, Probe], jobs_at_once: int, title: str) -> Iterator[Result]:
     recipe, payloads = job.recipe, list(probes)
     footprint, title = Footprint.of(job, probes[payloads[0]].features), title + job.label(payloads)
-    features = {
-        at: len(shard) for shard in job.shards for p in payloads for at in recipe.features_at(shard, p)
-    }
+    features = {at: len(shard) for shard in job.shards for p in payloads for at in recipe.features_at(shard, p)}
     absent = sum(count for address, count in features.items() if not recipe.cache.path(address).exists())
     needed = {*features, *(recipe.stegos_at(shard, payload) for shard in job.shards for payload in payloads)}
     recipe.cache.trim(reserve=4 * absent * probes[payloads[0]].features, keep=needed)

@@ -32,9 +32,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     @classmethod
     def _distinct(cls, payloads: list[float | None]) -> list[float | None]:
         # Hydra's range(0.1, 0.5, 0.1) yields 0.30000000000000004.
-        return list(
-            dict.fromkeys(None if payload is None else round(payload, 12) + 0.0 for payload in payloads)
-        )
+        return list(dict.fromkeys(None if payload is None else round(payload, 12) + 0.0 for payload in payloads))
 
     @classmethod
     def checked(cls, **values: Any) -> "Settings":
@@ -47,7 +45,5 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
                 keys = (CoverSettings if len(first["loc"]) > 1 else cls).model_fields
                 raise unknown_choice("key", first["loc"][-1], keys) from None
             if first["loc"][-1] == "quality":
-                raise SettingError(
-                    f"quality must be a whole number from 1 to 100, not {first['input']!r}"
-                ) from None
+                raise SettingError(f"quality must be a whole number from 1 to 100, not {first['input']!r}") from None
             raise explain(error) from None

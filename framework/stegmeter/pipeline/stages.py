@@ -85,37 +85,27 @@ class ShardWork:
         addresses = [self._recipe.stegos_at(self._shard, payload) for payload in payloads]
         return self._obtain(addresses, lambda missing: self._embed([payloads[i] for i in missing]))
 
-    def features(
-        self, payloads: Sequence[Payload], stegos: list[Entry] | None = None
-    ) -> list[tuple[Entry, Entry]]:
+    def features(self, payloads: Sequence[Payload], stegos: list[Entry] | None = None) -> list[tuple[Entry, Entry]]:
         """Return each payload's cover features and stego features."""
         of_covers, of_stegos = zip(
             *(self._recipe.features_at(self._shard, payload) for payload in payloads), strict=True
         )
-        if stegos is None and all(
-            found := [self._recipe.cache.load(address) for address in of_covers + of_stegos]
-        ):
+        if stegos is None and all(found := [self._recipe.cache.load(address) for address in of_covers + of_stegos]):
             return list(zip(found[: len(payloads)], found[len(payloads) :], strict=True))  # type: ignore[arg-type]
         made = stegos or self.stegos(payloads)
         covers = self._obtain(
             of_covers if self._recipe.aware else of_covers[:1],
             lambda missing: self._extract([(payloads[i], None) for i in missing]),
         )
-        changed = self._obtain(
-            of_stegos, lambda missing: self._extract([(payloads[i], made[i]) for i in missing])
-        )
+        changed = self._obtain(of_stegos, lambda missing: self._extract([(payloads[i], made[i]) for i in missing]))
         return list(zip(covers if self._recipe.aware else covers * len(payloads), changed, strict=True))
 
-    def _obtain(
-        self, addresses: Sequence[Address], compute: Callable[[list[int]], list[Entry]]
-    ) -> list[Entry]:
+    def _obtain(self, addresses: Sequence[Address], compute: Callable[[list[int]], list[Entry]]) -> list[Entry]:
         recipe = self._recipe
         entries = [recipe.cache.load(address) for address in addresses]
         if not all(entries):
             with recipe.cache.computing(addresses[entries.index(None)].key):
-                entries = [
-                    entry or recipe.cache.load(at) for entry, at in zip(entries, addresses, strict=True)
-                ]
+                entries = [entry or recipe.cache.load(at) for entry, at in zip(entries, addresses, strict=True)]
                 missing = [i for i, entry in enumerate(entries) if entry is None]
                 start = time.perf_counter()
                 computed = compute(missing) if missing else []
@@ -166,7 +156,7 @@ class ShardWork:
                 image = _restore(cover, stegos, index) if stegos else cover
                 start = time.perf_counter()
                 chances = None
-                if embedder and payload is not None:
+                if embedder and of_cover and payload is not None:
                     own = stegos and detector.probabilities_from == "image"
                     chances = (Sender(embedder, image) if own else of_cover).probabilities(payload)
                 # A detector may hand out the same buffer every time.

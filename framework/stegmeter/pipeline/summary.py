@@ -101,6 +101,4 @@ def _combined(rows: Iterable[Measures]) -> Measures:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {
-        name: importlib.metadata.version(name) for name in _LIBRARIES
-    }
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _LIBRARIES}

@@ -29,15 +29,11 @@ class Cell:
     def quality(self) -> str:
         """The heading of its group of columns."""
         qualities = dict.fromkeys(covers.quality for covers in self.result.cover_sets)
-        return " to ".join(
-            quality if quality == "lossless" else f"quality {quality}" for quality in qualities
-        )
+        return " to ".join(quality if quality == "lossless" else f"quality {quality}" for quality in qualities)
 
     def is_called(self, kind: str, name: str) -> bool:
         """Whether its embedder or its detector has this label."""
-        return name in (
-            (self.embedder,) if kind == "embedder" else (self.detector, self.result.detector.label)
-        )
+        return name in ((self.embedder,) if kind == "embedder" else (self.detector, self.result.detector.label))
 
 
 FILTERS: dict[str, Callable[[Cell], list[object]]] = {
@@ -67,14 +63,8 @@ def group(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[C
 def label_cells(results: Sequence[Result]) -> list[Cell]:
     """Keep the newest of each cell, given results from oldest to newest, and sort them by their labels."""
     newest = list({(result.curve, result.payload): result for result in results}.values())
-    codes = {
-        (kind, method.name): method.code for result in results for kind, method in result.methods.items()
-    }
-    inputs = {
-        (result.trial, method.label): method.inputs
-        for result in results
-        for method in result.methods.values()
-    }
+    codes = {(kind, method.name): method.code for result in results for kind, method in result.methods.items()}
+    inputs = {(result.trial, method.label): method.inputs for result in results for method in result.methods.values()}
     sets = {covers.files: covers for result in newest for covers in result.cover_sets}
     names = _cover_names(sets.values())
 
@@ -92,9 +82,7 @@ def label_cells(results: Sequence[Result]) -> list[Cell]:
         covers = ", tested on ".join(_describe(covers, names) for covers in result.cover_sets)
         setting = f"{covers}; {result.splits} split{'s' * (result.splits > 1)}, seed {result.seed}"
         cells.append(Cell(result, embedder + coding, f"{detector} + {classifier}", setting))
-    return sorted(
-        cells, key=lambda c: (c.covers, c.quality.zfill(20), c.detector, c.embedder, c.result.payload or 0)
-    )
+    return sorted(cells, key=lambda c: (c.covers, c.quality.zfill(20), c.detector, c.embedder, c.result.payload or 0))
 
 
 def filter_cells(cells: list[Cell], filters: Mapping[str, Sequence[str]]) -> list[Cell]:
@@ -104,9 +92,7 @@ def filter_cells(cells: list[Cell], filters: Mapping[str, Sequence[str]]) -> lis
         values = {cell: [str(value) for value in FILTERS[key](cell)] for cell in cells}
         matching: set[Cell] = set()
         for pattern in patterns:
-            found = {
-                cell for cell in cells if any(v == pattern or fnmatchcase(v, pattern) for v in values[cell])
-            }
+            found = {cell for cell in cells if any(v == pattern or fnmatchcase(v, pattern) for v in values[cell])}
             if not found:
                 raise unknown_choice(key, pattern, {value[0] for value in values.values()})
             matching |= found
@@ -121,11 +107,7 @@ def _cover_names(sets: Iterable[CoversRecord]) -> dict[str, str]:
     alike = defaultdict(list)
     for covers in sets:
         alike[covers.label, covers.count].append(covers)
-    return {
-        c.files: c.label + (f" #{c.files[:6]}" if len(same) > 1 else "")
-        for same in alike.values()
-        for c in same
-    }
+    return {c.files: c.label + (f" #{c.files[:6]}" if len(same) > 1 else "") for same in alike.values() for c in same}
 
 
 def _describe(covers: CoversRecord, names: Mapping[str, str]) -> str:

@@ -14,9 +14,7 @@ def conclusive(cell: Cell) -> bool:
 
 def best_cells(cells: Sequence[Cell]) -> set[Cell]:
     """Return the most secure embedder of each comparison, with those that cannot be told apart from it."""
-    eligible = [
-        c for c in cells if conclusive(c) and c.result.payload is not None and OLDER not in c.embedder
-    ]
+    eligible = [c for c in cells if conclusive(c) and c.result.payload is not None and OLDER not in c.embedder]
     best: set[Cell] = set()
     for rivals in group(eligible, lambda cell: _fixed(cell, "embedder")).values():
         if len(rivals) > 1:
@@ -27,9 +25,7 @@ def best_cells(cells: Sequence[Cell]) -> set[Cell]:
 
 def against_baseline(cells: Sequence[Cell], baseline: str) -> dict[Cell, Estimate]:
     """Return each cell's P_E less that of the embedder, or detector, named `baseline` in the same setting."""
-    kinds = [
-        kind for kind in ("embedder", "detector") if any(cell.is_called(kind, baseline) for cell in cells)
-    ]
+    kinds = [kind for kind in ("embedder", "detector") if any(cell.is_called(kind, baseline) for cell in cells)]
     if not kinds:
         raise unknown_choice(
             "baseline", baseline, {name for c in cells for name in (c.embedder, c.result.detector.label)}

@@ -78,13 +78,9 @@ class Report:
     @cached_property
     def secure_payloads(self) -> dict[Cell, tuple[float | None, ...]]:
         """The secure payload of each cell's curve, and its interval."""
-        found = {}
+        found: dict[Cell, tuple[float | None, ...]] = {}
         for curve in curves(self.cells):
-            points = [
-                (cell.result.payload, cell.result.estimate)
-                for cell in curve
-                if cell.result.payload is not None
-            ]
+            points = [(cell.result.payload, cell.result.estimate) for cell in curve if cell.result.payload is not None]
             if self.secure_at is not None and points:
                 found |= dict.fromkeys(curve, secure_payload(points, self.secure_at))
         return found
@@ -106,9 +102,7 @@ class Report:
                 cited.setdefault(method.citation, set()).add(method.name)
             if cell.result.coding.startswith("stc"):
                 cited[_STC] = {"stc"}
-        return sorted(
-            f"{', '.join(sorted(names))}: {citation}" for citation, names in cited.items() if citation
-        )
+        return sorted(f"{', '.join(sorted(names))}: {citation}" for citation, names in cited.items() if citation)
 
     def significant(self, cell: Cell) -> bool:
         """Whether a cell differs from the baseline, as far as its covers allow such a claim."""
@@ -139,9 +133,7 @@ class Report:
     def _rates(self, cells: list[Cell], paper: Paper) -> Table:
         def rate(cell: Cell, metric: str) -> Entry:
             published = paper.figure(cell.result, metric)
-            return Entry(
-                f"{100 * cell.result.metrics[metric]:.2f}", f"paper {published}" if published else ""
-            )
+            return Entry(f"{100 * cell.result.metrics[metric]:.2f}", f"paper {published}" if published else "")
 
         rows = [
             [
@@ -156,8 +148,7 @@ class Report:
         rows = []
         for first, *_ in curves(cells):
             value, low, high = (
-                "out of range" if x is None else f"{x:.3f}"
-                for x in self.secure_payloads.get(first, [None] * 3)
+                "out of range" if x is None else f"{x:.3f}" for x in self.secure_payloads.get(first, [None] * 3)
             )
             entry = Entry(value, f"({low} to {high})")
             rows.append(
@@ -179,14 +170,14 @@ class Report:
         for cell in cells:
             result = cell.result
             if result.demo:
-                yield "Demo covers: overlapping crops of seven photographs, so the intervals are too narrow and show no significance."
+                yield "Demo covers overlap, so these intervals are too narrow, and nothing here is significant."
             if result.too_small:
                 yield "The sample is too small, and the interval too wide, to conclude anything."
             for covers in result.cover_sets:
                 if covers.left_out:
-                    yield f"{len(covers.left_out)} left out of {covers.label}; --format json names each file and its cause."
+                    yield f"{len(covers.left_out)} left out of {covers.label}; --format json names them."
             if (unchanged := int(result.metrics["unchanged_stegos"])) and result.payload != 0:
-                yield f"{cell.embedder} at {_payload(cell)}: {unchanged} stegos equal their covers."
+                yield f"{cell.embedder} at {_payload(cell)}: stegos that equal their cover: {unchanged}."
             if OLDER in cell.embedder + cell.detector:
                 yield "An older version is a plugin whose code or files have changed since; run those cells again."
             if self.paper:
@@ -234,17 +225,12 @@ def _timings(cells: list[Cell]) -> Iterator[Table]:
         "detector": {"features": "seconds_features", "each fit": "seconds_fit"},
     }
     for kind, metrics in stages.items():
-        timed = [
-            c for c in cells if c.result.payload != 0 and c.result.metrics.keys() >= set(metrics.values())
-        ]
+        timed = [c for c in cells if c.result.payload != 0 and c.result.metrics.keys() >= set(metrics.values())]
         alike = group(timed, lambda cell: (getattr(cell, kind), cell.quality))  # noqa: B023
         rows = [
             [
                 *map(Entry, names),
-                *(
-                    Entry(f"{statistics.median(c.result.metrics[m] for c in same):.4f}")
-                    for m in metrics.values()
-                ),
+                *(Entry(f"{statistics.median(c.result.metrics[m] for c in same):.4f}") for m in metrics.values()),
             ]
             for names, same in sorted(alike.items())
         ]

@@ -50,9 +50,7 @@ def as_pdf(report: Report, change_maps: ChangeMaps) -> bytes:
     with _style(), PdfPages(file) as pages:
         for section in report.sections:
             for _, figure in _figures(section, change_maps):
-                figure.suptitle(
-                    textwrap.fill(printable(section.title), int(13 * figure.get_figwidth())), fontsize=8
-                )
+                figure.suptitle(textwrap.fill(printable(section.title), int(13 * figure.get_figwidth())), fontsize=8)
                 pages.savefig(figure)
     return file.getvalue()
 
@@ -68,16 +66,12 @@ def _figures(section: Section, change_maps: ChangeMaps) -> Iterator[tuple[str, F
         yield "P_E against payload", _error_curves(known)
     # One payload keeps these two readable: the one that most embedders share, and the highest of those.
     by_payload = group(section.cells, lambda cell: cell.result.payload).values()
-    shown = max(
-        by_payload, key=lambda cells: (cells[0].result.payload != 0, len(cells), cells[0].result.payload or 0)
-    )
+    shown = max(by_payload, key=lambda cells: (cells[0].result.payload != 0, len(cells), cells[0].result.payload or 0))
     yield "ROC curves", _roc_curves(shown)
     yield "Change maps", _change_maps(shown, change_maps)
 
 
-def _panels(
-    count: int, width: float = 4.2, height: float = 3.4, across: int = 3
-) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, width: float = 4.2, height: float = 3.4, across: int = 3) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 and across == 3 else min(count, across)
     rows = -(-count // columns)
     figure = Figure((width * columns, height * rows), layout="constrained")
@@ -94,9 +88,7 @@ def _lines(cells: Sequence[Cell], draw: Callable[[Axes, list[Cell], str, str], o
         for curve in drawn:
             index = embedders.index(curve[0].embedder)
             draw(panel, curve, f"C{index % 10}", _MARKERS[index % len(_MARKERS)])
-        panel.legend(
-            panel.lines, [printable(curve[0].embedder) for curve in drawn], fontsize=8
-        ).set_in_layout(False)
+        panel.legend(panel.lines, [printable(curve[0].embedder) for curve in drawn], fontsize=8).set_in_layout(False)
         panel.set_title(textwrap.fill(printable(f"{detector}, {quality}"), 50), fontsize=9)
     return figure
 

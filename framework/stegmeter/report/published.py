@@ -22,9 +22,7 @@ class Paper:
     def figure(self, result: Result, metric: str = "P_E") -> str:
         """Return the paper's figure for this cell, in percent and as printed, or nothing."""
         variant = result.detector.parameters.get("order", "")
-        changed = (
-            (result.detector.changed.keys() - {"order"}) or result.embedder.changed or result.test_covers
-        )
+        changed = (result.detector.changed.keys() - {"order"}) or result.embedder.changed or result.test_covers
         where = (
             result.detector.name + str(variant),
             result.embedder.name,

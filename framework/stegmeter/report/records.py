@@ -22,9 +22,7 @@ def as_csv(report: Report) -> str:
         record |= record.pop("metrics") | {"left_out": len(record["left_out"])}
         rows.append({_inert(key): _inert(value) for key, value in record.items()})
     file = io.StringIO()
-    writer = csv.DictWriter(
-        file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
-    )
+    writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     return file.getvalue()
@@ -58,9 +56,7 @@ def _record(report: Report, cell: Cell) -> dict[str, Any]:
     }
     record |= {f"{kind}_parameters": method.parameters for kind, method in result.methods.items()}
     if cell in report.differences:
-        record |= dict(
-            zip(("difference", "difference_low", "difference_high"), report.differences[cell], strict=True)
-        )
+        record |= dict(zip(("difference", "difference_low", "difference_high"), report.differences[cell], strict=True))
         record |= {"baseline": report.baseline, "significant": report.significant(cell)}
     if cell in report.secure_payloads:
         keys = "secure_payload", "secure_payload_low", "secure_payload_high"

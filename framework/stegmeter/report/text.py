@@ -53,10 +53,7 @@ def markdown(report: Report) -> str:
         for table in section.tables:
             parts += [escape(table.title), _tabulate(table, escape, "**{}**", "github")]
         parts.append("\n".join(f"- {escape(note.replace('Marked', 'Bold'))}" for note in section.notes))
-    return (
-        "\n\n".join([*parts, "## Methods", "\n".join(f"- {escape(line)}" for line in report.citations)])
-        + "\n"
-    )
+    return "\n\n".join([*parts, "## Methods", "\n".join(f"- {escape(line)}" for line in report.citations)]) + "\n"
 
 
 def latex(report: Report) -> str:
@@ -78,12 +75,8 @@ def _tabulate(table: Table, escape: Callable[[str], str], bold: str, style: str)
     values = table.headings[table.labels :]
     joint = "\n" if style == "simple" else ": "
     headings = [escape(heading) for heading in table.headings[: table.labels]]
-    headings += [
-        f"{escape(span)}{joint}{escape(value)}" for span, value in zip(spans, values, strict=False)
-    ] or values
-    return tabulate(
-        [[show(entry) for entry in row] for row in table.rows], headings, style, disable_numparse=True
-    )
+    headings += [f"{escape(span)}{joint}{escape(value)}" for span, value in zip(spans, values, strict=False)] or values
+    return tabulate([[show(entry) for entry in row] for row in table.rows], headings, style, disable_numparse=True)
 
 
 def _tex(text: str) -> str:

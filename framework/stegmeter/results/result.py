@@ -27,9 +27,7 @@ class FormatError(StegmeterError):
 def require_format(found: int, what: str) -> None:
     """Refuse what this release may misread."""
     if found > FORMAT:
-        raise FormatError(
-            f"{what} has format {found}, but this stegmeter reads up to {FORMAT}; upgrade stegmeter"
-        )
+        raise FormatError(f"{what} has format {found}, but this stegmeter reads up to {FORMAT}; upgrade stegmeter")
 
 
 class CoversRecord(BaseModel, frozen=True):
@@ -125,9 +123,7 @@ class Result(BaseModel, frozen=True):
     @property
     def mistakes(self) -> Array:
         """``(splits, covers)``: 0, 1 or 2 mistakes on a cover and its stego, and -1 where it was not tested."""
-        return np.frombuffer(zlib.decompress(base64.b64decode(self.packed_mistakes)), np.int8).reshape(
-            self.splits, -1
-        )
+        return np.frombuffer(zlib.decompress(base64.b64decode(self.packed_mistakes)), np.int8).reshape(self.splits, -1)
 
     @property
     def p_e(self) -> float:
@@ -178,6 +174,4 @@ class Result(BaseModel, frozen=True):
     @cached_property
     def curve(self) -> str:
         """Results on one curve differ in payload, and perhaps in the version of their code."""
-        return digest(
-            self.trial, self.coding, [(method.name, method.changed) for method in self.methods.values()]
-        )
+        return digest(self.trial, self.coding, [(method.name, method.changed) for method in self.methods.values()])

@@ -18,7 +18,8 @@ _HOST = "127.0.0.1"
 
 def chart_link(store: Store, server: str) -> str:
     """Return the address of the P_E chart. An experiment's own page opens on an empty one."""
-    return f"{server.rstrip('/')}/#/experiments/{store.experiment}/runs?compareRunsMode=CHART&workflowType=machine_learning"
+    view = "compareRunsMode=CHART&workflowType=machine_learning"
+    return f"{server.rstrip('/')}/#/experiments/{store.experiment}/runs?{view}"
 
 
 @contextmanager

@@ -48,9 +48,7 @@ class Store:
         self.is_server = self.uri.startswith(("http:", "https:"))
         # A server keeps artifacts where it was told to.
         self.artifacts = None if self.is_server else (workspace / "artifacts").as_uri()
-        nothing = StegmeterError(
-            f"there are no results in {self if remote else workspace}; `stegmeter run` makes some"
-        )
+        nothing = StegmeterError(f"there are no results in {self if remote else workspace}; `stegmeter run` makes some")
         with self.errors():
             if not remote and not database.exists():
                 if not create:
@@ -99,9 +97,7 @@ class Store:
         token = None
         with self.errors():
             while True:
-                page = self.client.search_runs(
-                    [self.experiment], condition, max_results=1000, page_token=token
-                )
+                page = self.client.search_runs([self.experiment], condition, max_results=1000, page_token=token)
                 runs += page
                 if not (token := page.token):
                     break
@@ -112,9 +108,7 @@ class Store:
     def cells(self) -> dict[str, Run]:
         """Return the run of each finished cell, by key, with the one that was asked for last at the end."""
         finished = [run for run in self.runs("cell") if run.info.status == "FINISHED"]
-        return {
-            run.data.tags[KEY]: run for run in sorted(finished, key=lambda run: int(run.data.tags[REQUESTED]))
-        }
+        return {run.data.tags[KEY]: run for run in sorted(finished, key=lambda run: int(run.data.tags[REQUESTED]))}
 
     def results(self, runs: Collection[Run]) -> list[Result]:
         """Return the results of these runs, without attachments."""

@@ -85,8 +85,7 @@ def _find_or_create(store: Store, kind: str, key: str, name: str, tags: dict[str
 
 def _curve_name(result: Result) -> str:
     covers = " to ".join(
-        covers.label + (f" q{covers.quality}" if covers.quality.isdigit() else "")
-        for covers in result.cover_sets
+        covers.label + (f" q{covers.quality}" if covers.quality.isdigit() else "") for covers in result.cover_sets
     )
     coding = f" {result.coding}" if result.coding.startswith("stc") else ""
     methods = f"{result.embedder.label}{coding} / {result.detector.label} / {result.classifier.label}"
@@ -110,9 +109,7 @@ def _params(result: Result) -> dict[str, str]:
             "count": covers.count,
             "digest": covers.digest,
         }
-        params |= {
-            f"{key}.{fact}": value for fact, value in (facts | {"left_out": len(covers.left_out)}).items()
-        }
+        params |= {f"{key}.{fact}": value for fact, value in (facts | {"left_out": len(covers.left_out)}).items()}
     return {
         _legal_key(key): _text(value if isinstance(value, str) else json.dumps(value))[:_MAX_PARAM_LENGTH]
         for key, value in params.items()

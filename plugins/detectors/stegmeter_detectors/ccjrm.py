@@ -43,9 +43,7 @@ def rich_model(values: Array) -> Array:
     horizontal, vertical, diagonal, across, down = differences = [
         _Plane(_difference(magnitudes, *offset)) for offset in _DIFFERENCES
     ]
-    parts = [
-        _scaled(absolute.by_mode(3, False))[:, 3:, 3:] / 2 + _scaled(absolute.by_mode(3, True))[:, 3:, 3:] / 2
-    ]
+    parts = [_scaled(absolute.by_mode(3, False))[:, 3:, 3:] / 2 + _scaled(absolute.by_mode(3, True))[:, 3:, 3:] / 2]
     for first, second in (horizontal, vertical), (diagonal, diagonal), (across, down):
         parts.append(_folded(_scaled(first.by_mode(2, False)) + _scaled(second.by_mode(2, True))))
     parts += [_scaled(absolute.by_offset(offsets))[:, _LIMIT:, _LIMIT:] for offsets in _MAGNITUDE_OFFSETS]
@@ -135,10 +133,7 @@ def _offset_table(offsets: tuple[Mode, ...]) -> Array:
         ((k, l), (k + down, l + right))
         for down, right in offsets
         for k, l in np.ndindex(8, 8)
-        if k + l
-        and (
-            down % 8 == right % 8 == 0 or (0 <= k + down < 8 and 0 <= l + right < 8 and k + down + l + right)
-        )
+        if k + l and (down % 8 == right % 8 == 0 or (0 <= k + down < 8 and 0 <= l + right < 8 and k + down + l + right))
     ]
     return _table(pairs, [0] * len(pairs))
 
@@ -154,10 +149,12 @@ def _folded(counts: Array) -> Array:
     return _scaled(kept[:, None])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _population(context: Any, word: Any) -> Any:
+def _population_count(context: Any, word: Any) -> Any:
     """The processor's count of set bits, which numba does not expose."""
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_population: Any = intrinsic(_population_count)
 
 
 @kernel

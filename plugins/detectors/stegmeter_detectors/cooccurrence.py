@@ -31,12 +31,8 @@ def _count(
         for x in range(width):
             code = np.uint16(0)
             for place in range(len(run)):
-                code = np.uint16(
-                    code * base + levels[np.uint64(first + y * stride + place * lag) + np.uint64(x)]
-                )
+                code = np.uint16(code * base + levels[np.uint64(first + y * stride + place * lag) + np.uint64(x)])
             codes[x] = code + copies[x]
         for x in range(width):
             counts[codes[x]] += 1
-    return np.asarray(
-        counts[:cells] + counts[cells : 2 * cells] + counts[2 * cells : 3 * cells] + counts[3 * cells :]
-    )
+    return np.asarray(counts[:cells] + counts[cells : 2 * cells] + counts[2 * cells : 3 * cells] + counts[3 * cells :])

@@ -36,9 +36,7 @@ def quantisation_step(quality: int) -> float:
 
 
 def _features(image: Jpeg, bound: Array | None) -> Array:
-    return separable_histograms(
-        image, stegmeter.dct_matrix(), quantisation_step(image.quality), bound
-    ).ravel()
+    return separable_histograms(image, stegmeter.dct_matrix(), quantisation_step(image.quality), bound).ravel()
 
 
 @stegmeter.hookimpl

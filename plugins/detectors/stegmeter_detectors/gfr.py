@@ -50,7 +50,7 @@ def quantisation_steps(quality: int) -> Array:
 def _gabor_filters() -> Array:
     """``(phase, scale, orientation, 8, 8)`` for orientations 0 to 16. Orientation 32 - n mirrors n."""
     phase, scale, angle, y, x = np.ix_(
-        [0, np.pi / 2], _SCALES, np.arange(17) * np.pi / 32, 3.5 - np.arange(8), np.arange(8) - 3.5
+        np.array([0, np.pi / 2]), _SCALES, np.arange(17) * np.pi / 32, 3.5 - np.arange(8), np.arange(8) - 3.5
     )
     u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     raw = np.exp(-(u**2 + v**2 / 4) / (2 * scale**2)) * np.cos(1.12 * np.pi * u / scale + phase)

@@ -39,9 +39,7 @@ class Markov(stegmeter.Detector):
     def extract(self, image: Image) -> Array:
         matrix = EmpiricalMatrix.of(stegmeter.scan_pixels(image.pixels, self.scan, self.order), self.order)
         features = first_order(matrix) if self.order == 1 else around_peaks(matrix)
-        return np.asarray(
-            np.log(features + 1 / matrix.counts.sum()) if self.logarithm else features, np.float32
-        )
+        return np.asarray(np.log(features + 1 / matrix.counts.sum()) if self.logarithm else features, np.float32)
 
 
 def first_order(matrix: EmpiricalMatrix) -> Array:

@@ -45,7 +45,7 @@ def separable_histograms(image: Jpeg, basis: Array, step: float, bound: Array | 
     plane = image.decompress()
     weights = None if bound is None else _by_phase(bound, np.float32)
     half = basis[:, :4].ravel() / np.sqrt(step), np.abs(basis[:, :4]).ravel().astype(np.float32)
-    return _normalise(_separable(_by_phase(plane, np.float64), weights, *plane.shape, *half))
+    return _normalise(_separable(_by_phase(plane, np.float64), weights, plane.shape, *half))
 
 
 def mirrored_histograms(image: Jpeg, filters: Array, bound: Array | None = None) -> Array:
@@ -58,7 +58,7 @@ def mirrored_histograms(image: Jpeg, filters: Array, bound: Array | None = None)
     weights = None if bound is None else _by_phase(bound, np.float32)
     taps = np.stack([_fold_filters(group) for group in filters])
     magnitudes = np.stack([_fold_filters(np.abs(group)) for group in filters])
-    sums = _mirrored(_by_phase(plane, np.float32), weights, *plane.shape, taps, magnitudes)
+    sums = _mirrored(_by_phase(plane, np.float32), weights, plane.shape, taps, magnitudes)
     return _normalise(sums).reshape(2, -1, 2, 25, _BINS)
 
 
@@ -66,9 +66,7 @@ def _fold_filters(filters: Array) -> Array:
     """Split filters into their parts of even and of odd horizontal symmetry: ``(n, 32)`` taps."""
     # A true convolution turns the filter by half a turn, which changes at most its sign.
     left, right = filters[:, :4, :4], filters[:, :4, :3:-1]
-    return np.hstack([(left + right).reshape(-1, 16) / 2, (left - right).reshape(-1, 16) / 2]).astype(
-        np.float32
-    )
+    return np.hstack([(left + right).reshape(-1, 16) / 2, (left - right).reshape(-1, 16) / 2]).astype(np.float32)
 
 
 def _by_phase(plane: Array, dtype: type) -> Array:
@@ -106,9 +104,7 @@ def _mark_valid(valid: Array, start: int, end: int, width: int) -> None:
 
 
 @kernel
-def _tally(
-    residuals: Array, first: int, weights: Array, first_weight: int, tallies: Array, which: int
-) -> None:
+def _tally(residuals: Array, first: int, weights: Array, first_weight: int, tallies: Array, which: int) -> None:
     """Add each position's weight to the sums of every bin that its residual reaches."""
     source, weight_source, target = (
         np.uint64(first),
@@ -164,19 +160,17 @@ def _load(rows: Array, phase: int, start: int, width: int, window: Array) -> Non
 
 
 @kernel
-def _filter_down(window: Array, taps: Array, sign: float, out: Array) -> None:
+def _filter_down(window: Array, taps: Array, sign: float | np.float32, out: Array) -> None:
     """One vertical filter of given symmetry."""
     a, b, c, d = taps[0], taps[1], taps[2], taps[3]
     for x in range(_SPAN):
-        outer = a * (window[x] + sign * window[7 * _SPAN + x]) + b * (
-            window[_SPAN + x] + sign * window[6 * _SPAN + x]
-        )
+        outer = a * (window[x] + sign * window[7 * _SPAN + x]) + b * (window[_SPAN + x] + sign * window[6 * _SPAN + x])
         inner = c * (window[2 * _SPAN + x] + sign * window[5 * _SPAN + x])
         out[x] = outer + inner + d * (window[3 * _SPAN + x] + sign * window[4 * _SPAN + x])
 
 
 @kernel
-def _filter_across(row: Array, taps: Array, parity: int, sign: float, out: Array) -> None:
+def _filter_across(row: Array, taps: Array, parity: int, sign: float | np.float32, out: Array) -> None:
     """The four horizontal filters of one parity. They share their loads, which are not aligned."""
     flat, first = taps[4 * parity :], np.uint64(parity * _RUN)
     for x in range(_RUN):
@@ -188,9 +182,8 @@ def _filter_across(row: Array, taps: Array, parity: int, sign: float, out: Array
 
 
 @kernel
-def _separable(
-    rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array
-) -> Array:
+def _separable(rows: Array, bounds: Array | None, shape: tuple[int, ...], taps: Array, magnitudes: Array) -> Array:
+    height, width = shape
     sums = np.empty((8, 64 * _BINS, 8))
     tallies, valid = _aligned(64 * _BINS * _LANES, magnitudes), _aligned(_RUN, magnitudes)
     residuals, weights = _aligned(8 * _RUN, magnitudes), _aligned(8 * _RUN, magnitudes)
@@ -222,7 +215,7 @@ def _separable(
 
 
 @kernel
-def _fold(window: Array, sign: float, parts: Array) -> None:
+def _fold(window: Array, sign: float | np.float32, parts: Array) -> None:
     """Fold each window over both axes into the two 4 x 4 parts that a half turn multiplies by `sign`."""
     for a in range(4):
         top, bottom, out = window[a * _SPAN :], window[(7 - a) * _SPAN :], parts[4 * a * _RUN :]
@@ -251,10 +244,8 @@ def _filter_pair(parts: Array, taps: Array, out: Array) -> None:
 
 
 @kernel
-def _mirrored(
-    rows: Array, bounds: Array | None, height: int, width: int, taps: Array, magnitudes: Array
-) -> Array:
-    count = taps.shape[1]
+def _mirrored(rows: Array, bounds: Array | None, shape: tuple[int, ...], taps: Array, magnitudes: Array) -> Array:
+    (height, width), count = shape, taps.shape[1]
     sums = np.empty((8, 4 * count * _BINS, 8))
     tallies, valid = _aligned(4 * count * _BINS * _LANES, taps), _aligned(_RUN, taps)
     parts, residuals = _aligned(32 * _RUN, taps), _aligned(2 * _RUN, taps)

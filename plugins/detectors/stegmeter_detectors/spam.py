@@ -14,14 +14,14 @@ class Spam(stegmeter.Detector):
 
     name = "spam"
     domain = (Pixels, Jpeg)
-    citation = "T. Pevný, P. Bas and J. Fridrich, Steganalysis by subtractive pixel adjacency matrix, IEEE TIFS 5(2), 2010"
+    citation = (
+        "T. Pevný, P. Bas and J. Fridrich, Steganalysis by subtractive pixel adjacency matrix, IEEE TIFS 5(2), 2010"
+    )
 
     def extract(self, image: Image) -> Array:
         x = image.pixels.astype(np.int16)
         axes = _transitions(x[:, :-1] - x[:, 1:], (0, 1)) + _transitions(x[:-1] - x[1:], (1, 0))
-        diagonals = _transitions(x[:-1, :-1] - x[1:, 1:], (1, 1)) + _transitions(
-            x[:-1, 1:] - x[1:, :-1], (1, -1)
-        )
+        diagonals = _transitions(x[:-1, :-1] - x[1:, 1:], (1, 1)) + _transitions(x[:-1, 1:] - x[1:, :-1], (1, -1))
         return np.concatenate([axes.ravel() / 4, diagonals.ravel() / 4], dtype=np.float32)
 
 

@@ -51,9 +51,7 @@ _EDGE = {"minmax24": "68 62 48 42", "minmax22h": "28", "minmax22v": "46", "minma
 
 _SQUARES = {
     3: np.array([[-1, 2, -1], [2, -4, 2], [-1, 2, -1]]),
-    5: np.array(
-        [[-1, 2, -2, 2, -1], [2, -6, 8, -6, 2], [-2, 8, -12, 8, -2], [2, -6, 8, -6, 2], [-1, 2, -2, 2, -1]]
-    ),
+    5: np.array([[-1, 2, -2, 2, -1], [2, -6, 8, -6, 2], [-2, 8, -12, 8, -2], [2, -6, 8, -6, 2], [-1, 2, -2, 2, -1]]),
 }
 
 
@@ -68,9 +66,7 @@ class Srm(stegmeter.Detector):
 
     name = "srm"
     domain = (Pixels, Jpeg)
-    citation = (
-        "J. Fridrich and J. Kodovský, Rich models for steganalysis of digital images, IEEE TIFS 7(3), 2012"
-    )
+    citation = "J. Fridrich and J. Kodovský, Rich models for steganalysis of digital images, IEEE TIFS 7(3), 2012"
     steps: Literal["all", "q1"] = "all"
 
     def extract(self, image: Image) -> Array:
@@ -149,10 +145,7 @@ def _quantise(residual: Array, step: float) -> Array:
         for x in range(residual.shape[1]):
             value = residual[y, x]
             levels[y, x] = (
-                np.uint8(value > -two)
-                + np.uint8(value > -one)
-                + np.uint8(value >= one)
-                + np.uint8(value >= two)
+                np.uint8(value > -two) + np.uint8(value > -one) + np.uint8(value >= one) + np.uint8(value >= two)
             )
     return levels
 
@@ -169,12 +162,10 @@ def _scan(across: list[Array], down: list[Array]) -> Array:
 def _minmax(levels: dict[str, Array], sets: list[str]) -> Array:
     def extremes(extreme: np.ufunc) -> Array:
         both = sets, [names.translate(_TRANSPOSE) for names in sets]
-        return _scan(*([reduce(extreme, map(levels.get, names)) for names in side] for side in both))
+        return _scan(*([reduce(extreme, map(levels.__getitem__, names)) for names in side] for side in both))
 
     # Negating the image turns a maximum into a minimum.
-    return np.bincount(
-        _symmetry_classes(signs=False), (extremes(np.minimum) + np.flip(extremes(np.maximum))).ravel()
-    )
+    return np.bincount(_symmetry_classes(signs=False), (extremes(np.minimum) + np.flip(extremes(np.maximum))).ravel())
 
 
 def _spam(across: list[Array], down: list[Array]) -> Array:

@@ -60,7 +60,9 @@ class Crf(stegmeter.ProbabilityEmbedder):
 
     name = "crf"
     domain = Jpeg
-    citation = "Model-based non-independent distortion cost design for effective JPEG steganography, ACM Multimedia, 2024"
+    citation = (
+        "Model-based non-independent distortion cost design for effective JPEG steganography, ACM Multimedia, 2024"
+    )
     smoothing: bool = True
     correlations: bool = True
     weights: Literal["all", "blocks", "modes", "none"] = "all"
@@ -77,9 +79,7 @@ class Crf(stegmeter.ProbabilityEmbedder):
 
         blocks = np.ones((rows, columns))
         if self.weights in ("all", "blocks"):  # eq. 26
-            blocks = (
-                uniward_costs(pixels).reshape(rows, 8, -1).sum(axis=1).reshape(rows, columns, 8).sum(axis=2)
-            )
+            blocks = uniward_costs(pixels).reshape(rows, 8, -1).sum(axis=1).reshape(rows, columns, 8).sum(axis=2)
         own = blocks.copy()
         vertical, horizontal = np.zeros((rows + 1, columns)), np.zeros((rows, columns + 1))
         down, across = _correlations(noise)
@@ -155,11 +155,7 @@ def _information(
             for i in range(modes):
                 coupled = above * pull[up, n, i] + below * pull[down, n, i]
                 coupled += before * pull[m, left, i] + after * pull[m, right, i]
-                total = (
-                    mode_weights[i]
-                    * precision[m, n, i]
-                    * (alone * precision[m, n, i] + coupled / beta[m, n, i])
-                )
+                total = mode_weights[i] * precision[m, n, i] * (alone * precision[m, n, i] + coupled / beta[m, n, i])
                 information[m, n, i] = min(total, np.float32(1e35))
     return information
 

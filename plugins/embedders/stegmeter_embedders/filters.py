@@ -22,9 +22,7 @@ SUBBANDS = ((LOW_PASS, HIGH_PASS), (HIGH_PASS, LOW_PASS), (HIGH_PASS, HIGH_PASS)
 
 def mirror(plane: Array, before: int, after: int | None = None) -> Array:
     """Extend a plane on all sides, repeating the edge sample."""
-    return np.pad(plane, (before, before if after is None else after), mode="symmetric").astype(
-        float, copy=False
-    )
+    return np.pad(plane, (before, before if after is None else after), mode="symmetric").astype(float, copy=False)
 
 
 def correlate(plane: Array, vertical: Array | Sequence[float], horizontal: Array | Sequence[float]) -> Array:

@@ -83,11 +83,6 @@ def smooth_across_blocks(blocks: Array) -> Array:
             left, right = max(n - 1, 0), min(n + 1, columns - 1)
             for i in range(source.shape[2]):
                 sides = source[up, n, i] + source[down, n, i] + source[m, left, i] + source[m, right, i]
-                corners = (
-                    source[up, left, i]
-                    + source[up, right, i]
-                    + source[down, left, i]
-                    + source[down, right, i]
-                )
+                corners = source[up, left, i] + source[up, right, i] + source[down, left, i] + source[down, right, i]
                 smoothed[m, n, i] = np.float32(4) * source[m, n, i] + np.float32(3) * sides + corners
     return smoothed.reshape(blocks.shape)

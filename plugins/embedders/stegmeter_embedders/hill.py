@@ -15,7 +15,9 @@ class Hill(stegmeter.CostEmbedder):
 
     name = "hill"
     domain = Pixels
-    citation = "B. Li, M. Wang, J. Huang and X. Li, A new cost function for spatial image steganography, IEEE ICIP, 2014"
+    citation = (
+        "B. Li, M. Wang, J. Huang and X. Li, A new cost function for spatial image steganography, IEEE ICIP, 2014"
+    )
 
     def costs(self, image: Pixels) -> Array:
         residual = correlate(mirror(image.values, 1), [-1, 2, -1], [1, -2, 1])

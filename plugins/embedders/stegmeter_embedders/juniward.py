@@ -11,8 +11,7 @@ _STABILISER = 2.0**-6
 
 # How strongly each one-dimensional DCT basis function moves the 23 wavelet coefficients that it touches.
 _LOW_IMPACT, _HIGH_IMPACT = (
-    np.abs([np.convolve(basis, taps[::-1]) for basis in stegmeter.dct_matrix()])
-    for taps in (LOW_PASS, HIGH_PASS)
+    np.abs([np.convolve(basis, taps[::-1]) for basis in stegmeter.dct_matrix()]) for taps in (LOW_PASS, HIGH_PASS)
 )
 
 

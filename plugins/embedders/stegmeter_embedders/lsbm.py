@@ -11,9 +11,7 @@ class LsbMatching(stegmeter.CostEmbedder):
 
     name = "lsbm"
     domain = Pixels
-    citation = (
-        "T. Sharp, An implementation of key-based digital signal steganography, Information Hiding, 2001"
-    )
+    citation = "T. Sharp, An implementation of key-based digital signal steganography, Information Hiding, 2001"
 
     def costs(self, image: Pixels) -> Array:
         return np.ones(image.shape)

@@ -40,9 +40,7 @@ class SpreadSpectrumChannel(stegmeter.Channel):
         """Send a 1 in every sample, and return the soft decisions. Those at or below 0 are raw errors."""
         key = key.derive(b"trial")
         noise = modulate(np.ones(self.modem.size(image.shape), np.uint8), key)
-        return demodulate(
-            self.modem.evidence(self.modem.add(image.values, self.amplitude(image) * noise)), key
-        )
+        return demodulate(self.modem.evidence(self.modem.add(image.values, self.amplitude(image) * noise)), key)
 
     def write(self, image: Pixels, header: bytes, key: Key, body: bytes, body_key: Key) -> Array:
         noise = np.empty(self.modem.size(image.shape), np.float32)

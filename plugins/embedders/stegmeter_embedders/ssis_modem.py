@@ -55,9 +55,7 @@ class Modem:
         """Return a plane's samples as a vector."""
         if not self.dct:
             return plane.ravel()
-        modes = stegmeter.block_dct(plane[: plane.shape[0] // 8 * 8, : plane.shape[1] // 8 * 8]).reshape(
-            -1, 64
-        )
+        modes = stegmeter.block_dct(plane[: plane.shape[0] // 8 * 8, : plane.shape[1] // 8 * 8]).reshape(-1, 64)
         return (modes if self.multiplicative else modes[:, 1:]).ravel()
 
     def add(self, pixels: Array, noise: Array) -> Array:

@@ -14,7 +14,9 @@ class Wow(stegmeter.CostEmbedder):
 
     name = "wow"
     domain = Pixels
-    citation = "V. Holub and J. Fridrich, Designing steganographic distortion using directional filters, IEEE WIFS, 2012"
+    citation = (
+        "V. Holub and J. Fridrich, Designing steganographic distortion using directional filters, IEEE WIFS, 2012"
+    )
 
     def costs(self, image: Pixels) -> Array:
         costs = np.zeros(image.shape)

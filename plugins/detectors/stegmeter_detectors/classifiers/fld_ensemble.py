@@ -4,7 +4,7 @@ The leading block of a Cholesky factor is the factor of the leading block. So on
 subspace, gives a learner at every smaller one, and the whole search for the dimension costs one ensemble.
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -77,7 +77,7 @@ class FldEnsemble(PairedClassifier):
                 continue
             features = rng.choice(varying, sizes[-1], replace=False)
             weights = _discriminants(by_feature, features, draws, is_stego, sizes)
-            projections = sum(
+            projections: Any = sum(
                 weights[start : start + _CHUNK].T @ by_feature[features[start : start + _CHUNK]]
                 for start in range(0, features.size, _CHUNK)
             )
@@ -164,9 +164,7 @@ def _transposed(X: Array, rows: Array, mean: Array, scale: Array) -> Array:
 
 
 @kernel
-def _centre(
-    by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int
-) -> tuple[Array, Array]:
+def _centre(by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int) -> tuple[Array, Array]:
     """Return the drawn rows, centred by class and weighted, and the stegos' mean less the covers'."""
     centred, shift = np.empty((features.size, drawn.size), np.float32), np.zeros(features.size, np.float32)
     roots = np.sqrt(shares)

@@ -21,12 +21,14 @@ _STEPS_PER_CHECK = 20
 
 
 class Ridge(PairedClassifier):
-    """Ridge regression on standardised features, with the penalty chosen on held-out training pairs.
+    """Ridge regression, with its penalty chosen on held-out training pairs.
+
+    Each feature is divided by the square root of its standard deviation, and all by one factor.
 
     Parameters
     ----------
     penalty : float, optional
-        Added to the diagonal of the features' correlation matrix. The default is searched.
+        Added to the diagonal of the scaled features' covariance matrix. The default is searched.
     max_steps : int
         The bound on passes over the features.
     random_state : int, optional
@@ -43,9 +45,7 @@ class Ridge(PairedClassifier):
         "in high-dimensional feature spaces?, IEEE WIFS, 2015"
     )
 
-    def __init__(
-        self, penalty: float | None = None, max_steps: int = 1000, random_state: int | None = None
-    ) -> None:
+    def __init__(self, penalty: float | None = None, max_steps: int = 1000, random_state: int | None = None) -> None:
         self.penalty = penalty
         self.max_steps = max_steps
         self.random_state = random_state
@@ -56,6 +56,9 @@ class Ridge(PairedClassifier):
         self._require_positive("penalty", kind=Real)
         X, is_stego, groups = self._training_set(X, y, groups)
         self.mean_, scale = standardisation(X)
+        # Rare bins are noisy, so full standardisation weighs them too much: it cost a point of error.
+        deviation = 1 / scale[scale > 0]
+        scale = np.sqrt(scale / (deviation.mean() if deviation.size else 1))
         levels, unit = _quantised(X, self.mean_, scale)
         rank = np.random.default_rng(self.random_state).permutation(groups.max() + 1)[groups]
         held_out = rank < max(1, _VALIDATION_SHARE * (groups.max() + 1))
@@ -67,7 +70,8 @@ class Ridge(PairedClassifier):
             combinations, residuals = lanczos.solve(0, penalties)
             scores = lanczos.projections(0)[held_out] @ combinations
             best = int(_soft_error(scores, is_stego[held_out]).argmin())
-            if residuals[best] < (1e-4 if self.penalty else 0.1):
+            # A smaller penalty may only look worse because it has not converged.
+            if residuals[best : best + 3].max() < (1e-4 if self.penalty else 0.1):
                 break
 
         self.coef_, self.threshold_ = np.zeros_like(scale), 0.0
@@ -95,17 +99,13 @@ def _soft_error(scores: Array, is_stego: Array) -> Array:
 
 
 class _Lanczos:
-    """Two Lanczos runs on the correlation matrices of two sets of rows, from their label correlations."""
+    """Two Lanczos runs on the covariance matrices of two sets of rows, from their label correlations."""
 
     def __init__(self, levels: Array, unit: Array, members: Array, is_stego: Array) -> None:
         self._levels, self._unit = levels, unit
         self._weights = (members / np.maximum(members.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         targets = np.where(is_stego, 1, -1) * members
-        self._next = (
-            np.stack([_signed_sum(levels, row) for row in targets])
-            * unit
-            * self._weights.max(axis=1)[:, None]
-        )
+        self._next = np.stack([_signed_sum(levels, row) for row in targets]) * unit * self._weights.max(axis=1)[:, None]
         self.basis = np.empty((2, 0, unit.size), np.float32)
         self._diagonal: list[Array] = []
         self._norms = [np.linalg.norm(self._next, axis=1)]
@@ -124,9 +124,7 @@ class _Lanczos:
             if self._norms[-1][1] <= 1e-6 * self._norms[0][1]:
                 break
             self.basis[:, step] = vectors = self._next / np.maximum(self._norms[-1], 1e-30)[:, None]
-            projections, product = _gram_product(
-                self._levels, (vectors * self._unit).astype(np.float32), self._weights
-            )
+            projections, product = _gram_product(self._levels, (vectors * self._unit).astype(np.float32), self._weights)
             product *= self._unit
             self._diagonal.append(np.vecdot(product, vectors))
             for run, basis in enumerate(self.basis[:, : step + 1]):
@@ -152,7 +150,7 @@ class _Lanczos:
 
 @kernel
 def _quantised(X: Array, mean: Array, scale: Array) -> tuple[Array, Array]:
-    """Return the standardised features as int16, and the value of one level of each."""
+    """Return the scaled features as int16, and the value of one level of each."""
     reach = np.full(X.shape[1], 1e-30, np.float32)
     for i in range(len(X)):
         for j in range(X.shape[1]):

@@ -53,12 +53,8 @@ class Svm(PairedClassifier):
             for train, test in folds:
                 among, across = similarity[np.ix_(train, train)], similarity[np.ix_(test, train)]
                 for penalty in _PENALTIES:
-                    predicted = (
-                        SVC(C=penalty, kernel="precomputed").fit(among, is_stego[train]).predict(across)
-                    )
-                    correct[penalty, gamma] = correct.get((penalty, gamma), 0) + np.sum(
-                        predicted == is_stego[test]
-                    )
+                    predicted = SVC(C=penalty, kernel="precomputed").fit(among, is_stego[train]).predict(across)
+                    correct[penalty, gamma] = correct.get((penalty, gamma), 0) + np.sum(predicted == is_stego[test])
         penalty, gamma = max(correct, key=correct.__getitem__)
         self.machine_ = SVC(C=penalty, gamma=gamma).fit(scaled, is_stego)
         self.summary_ = {"C": penalty, "gamma": float(gamma)}
