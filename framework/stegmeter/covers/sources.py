@@ -3,7 +3,7 @@
 import importlib.resources
 import io
 import os
-import posixpath
+import re
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
@@ -103,7 +103,7 @@ class Archive(Source):
         if (unpacked := sum(member.file_size for member in members)) > MAX_ARCHIVE_BYTES:
             raise SettingError(f"{path} unpacks to {unpacked:,} bytes, and the limit is {MAX_ARCHIVE_BYTES:,}")
         folders = {name.rpartition("/")[0] for name in cls(path, "", True).names()}
-        wrapper = "" if any(folder.startswith("/") for folder in folders) else posixpath.commonpath(list(folders))
+        wrapper = "/".join(os.path.commonprefix([folder.split("/") for folder in folders]))  # noqa: RUF071
         if subfolder and PurePosixPath(wrapper).name != subfolder.strip("/"):
             wrapper = f"{wrapper}/{subfolder}".strip("/")
         return cls(path, f"{wrapper}/" if wrapper else "", recursive)
@@ -113,7 +113,8 @@ class Archive(Source):
 
     @property
     def label(self) -> str:
-        return self.path.stem
+        # pooch puts a digest of the address before a download's name.
+        return re.sub("^[0-9a-f]{32}-", "", self.path.stem)
 
     def _archive(self) -> zipfile.ZipFile:
         return _open_archive(self.path, str(_stamp(self.path)))
@@ -196,7 +197,7 @@ def _download(url: str) -> Path:
 
 
 def _hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return (name.startswith(".") and name not in (".", "..")) or name == "__MACOSX"
 
 
 def _begins_like_image(path: Path) -> bool:

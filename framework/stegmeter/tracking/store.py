@@ -10,12 +10,15 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from alembic.util import CommandError
 from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.db.utils import _get_latest_schema_revision, _upgrade_db
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.utils.file_utils import local_file_uri_to_path
+from sqlalchemy import create_engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from stegmeter.errors import StegmeterError
@@ -29,6 +32,8 @@ KIND, KEY, FORMAT_TAG, REQUESTED = (
     "stegmeter.format",
     "stegmeter.requested",
 )
+
+_PAGE = 1000
 
 
 class TrackingError(StegmeterError):
@@ -55,6 +60,7 @@ class Store:
                     raise nothing
                 self._create_database(database)
             elif not remote:
+                self._migrate(database)
                 self._follow_move(database)
             if not self.is_server and self.uri.startswith("sqlite:"):
                 # The client's own store would leave an empty ./mlruns behind.
@@ -97,7 +103,7 @@ class Store:
         token = None
         with self.errors():
             while True:
-                page = self.client.search_runs([self.experiment], condition, max_results=1000, page_token=token)
+                page = self.client.search_runs([self.experiment], condition, max_results=_PAGE, page_token=token)
                 runs += page
                 if not (token := page.token):
                     break
@@ -133,6 +139,20 @@ class Store:
                 with replacing(database) as partial:
                     SqlAlchemyStore(_sqlite_uri(partial), str(self.artifacts)).engine.dispose()
 
+    def _migrate(self, database: Path) -> None:
+        """Bring a store from an older MLflow up to date. A copy is migrated, so a kill harms nothing."""
+        if _schema(database) != _get_latest_schema_revision():
+            with self.writing(), replacing(database) as partial:
+                with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(partial)) as copy:
+                    source.backup(copy)
+                engine = create_engine(_sqlite_uri(partial))
+                try:
+                    _upgrade_db(engine)
+                except CommandError:
+                    raise TrackingError(f"{database} was written by a newer MLflow; upgrade mlflow") from None
+                finally:
+                    engine.dispose()
+
     def _follow_move(self, database: Path) -> None:
         """MLflow stores absolute artifact paths, and has no call to change them after a workspace moves."""
         with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
@@ -144,6 +164,11 @@ class Store:
                     connection.execute(
                         f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], self.artifacts]
                     )
+
+
+def _schema(database: Path) -> str:
+    with closing(sqlite3.connect(database, timeout=20)) as connection:
+        return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])
 
 
 def _sqlite_uri(database: Path) -> str:

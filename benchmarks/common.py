@@ -1,0 +1,59 @@
+"""What the benchmarks share: inputs, the peers' process, and printing."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+from threadpoolctl import threadpool_info
+
+import stegmeter
+
+COMMAND = str(Path(sys.executable).with_name("stegmeter"))
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+def read_folder(folder, limit=None):
+    """Yield a folder's images, in the order of their names."""
+    return (stegmeter.read_image(path) for path in sorted(Path(folder).iterdir())[:limit])
+
+
+def mosaics(folder, height, width):
+    """Yield images of any size, endlessly, tiled from the lossless ones in a folder."""
+    paths = cycle(sorted(Path(folder).iterdir()))
+    while True:
+        rows, columns = -(-height // 256), -(-width // 256)
+        tiles = [
+            [stegmeter.read_image(next(paths)).pixels[64:320, 64:320] for _ in range(columns)] for _ in range(rows)
+        ]
+        yield stegmeter.Pixels(np.block(tiles)[:height, :width])
+
+
+@contextmanager
+def peers(python):
+    """Yield a function that runs a step of peers.py in the peers' own environment."""
+    script = Path(__file__).with_name("peers.py")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([python, script], env=os.environ | ONE_THREAD, **pipes) as process:
+
+        def call(step, *arguments):
+            print(json.dumps([step, *map(str, arguments)]), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield call
+
+
+def machine():
+    """Describe what the figures were measured on."""
+    kernels = sorted({pool["architecture"] for pool in threadpool_info() if "architecture" in pool})
+    return f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, BLAS kernel {kernels}"
+
+
+def show(rows, headings):
+    print(tabulate(rows, headings, "github", disable_numparse=True), end="\n\n", flush=True)

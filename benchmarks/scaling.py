@@ -1,0 +1,78 @@
+"""Whole cold runs of the command: how time and memory grow, what two workers give, and the pipeline's share."""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import psutil
+
+import stegmeter
+from common import COMMAND, machine, mosaics, show
+
+
+def cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cold_run(*overrides):
+    """Return wall seconds, CPU seconds, peak bytes of all processes, and the CPU seconds inside plugins."""
+    with tempfile.TemporaryDirectory() as workspace:
+        start, cpu, peak = time.perf_counter(), cpu_seconds(), 0
+        run = psutil.Popen([COMMAND, "run", *overrides, f"workspace={workspace}"], stdout=subprocess.DEVNULL)
+        while run.poll() is None:
+            with suppress(psutil.Error):
+                # The proportional size counts a page that workers share once.
+                peak = max(peak, sum(p.memory_full_info().pss for p in [run, *run.children(recursive=True)]))
+                run.wait(0.5)
+        wall, cpu = time.perf_counter() - start, cpu_seconds() - cpu
+        cells = json.loads(subprocess.check_output([COMMAND, "report", "--workspace", workspace, "--format", "json"]))
+    return wall, cpu, peak, plugin_seconds(cells)
+
+
+def plugin_seconds(cells):
+    """From the logged medians, for one embedder and one detector."""
+    first, total = cells[0], 0
+    for cell in cells:
+        metrics = cell["metrics"]
+        total += cell["covers"] * (metrics["seconds_embedding"] + metrics["seconds_features"])
+        total += cell["splits"] * metrics["seconds_fit"]
+    return total + first["covers"] * (first["metrics"]["seconds_analysis"] + first["metrics"]["seconds_features"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--covers", required=True, help="a folder of about 10,000 JPEG covers")
+    parser.add_argument("--images", required=True, help="a folder of lossless images, to make larger covers from")
+    options = parser.parse_args()
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    real, rows = f"covers.path={options.covers}", []
+    with tempfile.TemporaryDirectory() as folder:
+        # A second mosaic of the same tiles would be a duplicate, so each is shifted by a row of its own.
+        for side in 256, 808:
+            for index, image in enumerate(islice(mosaics(options.images, side + 4, side), 400)):
+                cover = stegmeter.Pixels(image.values[index // 100 :][:side]).compress(75)
+                stegmeter.write_image(cover, Path(folder, str(side), f"{index}.jpg"))
+        runs = {
+            "1,000 covers": [real, "covers.limit=1000", "workers=2"],
+            "all covers": [real, "workers=2"],
+            "all covers, one worker": [real, "workers=1"],
+            "400 covers of 256 x 256": [f"covers.path={folder}/256", "workers=2"],
+            "400 covers of 808 x 808": [f"covers.path={folder}/808", "workers=2"],
+        }
+        for name, overrides in runs.items():
+            wall, cpu, peak, plugins = cold_run("embedder=juniward", "detector=ccjrm", "splits=2", *overrides)
+            rows.append([name, f"{wall:.0f}", f"{cpu:.0f}", f"{peak / 1e9:.2f}", f"{1 - plugins / cpu:.0%}"])
+    print(machine())
+    show(rows, ["J-UNIWARD, CC-JRM, 2 splits", "wall, s", "CPU, s", "memory, GB", "CPU outside plugins"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""Time every embedder and detector beside conseal and sealwatch, in one run, warm, on one thread.
+
+With --covers, the classifiers are timed too, which takes the peer many minutes.
+"""
+
+import argparse
+import logging
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, chdir
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import classifiers
+import stegmeter
+from common import COMMAND, machine, mosaics, peers, show
+from stegmeter.cli.main import main as command_line
+from stegmeter.cli.main import show_log
+from stegmeter.extensions.registry import registry
+
+PAYLOAD = 0.4
+# Height, width, the images timed in Python, and those given to the command.
+SIZES = {"128": (128, 128, 4, 64), "512": (512, 512, 3, 16), "12MP": (3000, 4000, 1, 1)}
+
+
+def cpu_seconds(function, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        times.append(time.process_time() - start)
+    return float(np.median(times))
+
+
+def steps(image):
+    """Yield each step's name, a call of the Python API, and the arguments of the command that does the same."""
+    plugins, is_jpeg = registry(()).entries, isinstance(image, stegmeter.Jpeg)
+    if is_jpeg:
+        juniward = stegmeter.embedder("juniward")
+        analysis, bits, rng = juniward.analyze(image), PAYLOAD * image.payload_base, np.random.default_rng(0)
+        chances = stegmeter.probabilities(juniward, image, PAYLOAD)
+        yield "juniward costs", partial(juniward.costs, image), None
+        yield "simulator", partial(juniward.embed, image, analysis, bits, rng), None
+        for name in "juniward", "jmipod", "crf":
+            yield (
+                f"{name} probabilities",
+                partial(stegmeter.probabilities, stegmeter.embedder(name), image, PAYLOAD),
+                None,
+            )
+    for name, entry in plugins["embedder"].items():
+        if getattr(entry.plugin, "domain", None) is type(image):
+            arguments = ["embed", "--embedder", name, "-o", f"out/{name}", "--overwrite"]
+            yield name, partial(stegmeter.embed, entry.plugin(), image, PAYLOAD), arguments
+    for name, entry in plugins["detector"].items():
+        if (entry.plugin.domain is stegmeter.Jpeg) == is_jpeg:
+            given = [chances] if issubclass(entry.plugin, stegmeter.AwareDetector) else []
+            arguments = ["features", "--detector", name, "--embedder", "juniward", "-o", "out/features.npz"]
+            yield name, partial(entry.plugin().extract, image, *given), arguments
+
+
+def measure(folder, size, quality, peer):
+    height, width, timed, given = SIZES[size]
+    inputs, ours, theirs, commands = Path(f"in/{size}-{quality}"), {}, {}, {}
+    for index, pixels in enumerate(islice(mosaics(folder, height, width), given)):
+        image, path = (
+            (pixels.compress(quality), inputs / f"{index}.jpg") if quality else (pixels, inputs / f"{index}.pgm")
+        )
+        stegmeter.write_image(image, path)
+        for name, call, arguments in steps(image) if index < timed else []:
+            commands[name] = arguments
+            ours.setdefault(name, []).append(cpu_seconds(call, 1 if size == "12MP" else 7))
+            if peer and size != "12MP":
+                step = partial(peer, "jpeg_step" if quality else "pixel_step", name, path.absolute(), quality)
+                if size == "128" and not index:
+                    step()  # The peers compile on their first call too.
+                theirs.setdefault(name, []).append(step())
+    for name, arguments in commands.items():
+        own, other = np.mean(ours[name]), np.mean(theirs[name]) if theirs.get(name, [None])[0] else None
+        whole = arguments and cpu_seconds(partial(command_line, [*arguments, str(inputs), "--workers", "1"]), 1) / given
+        beside = [f"{1000 * other:.1f}", f"{other / own:.0f}x"] if other else ["", ""]
+        yield [name, size, quality or "", f"{1000 * own:.2f}", *beside, f"{1000 * whole:.1f}" if whole else ""]
+
+
+def agreement(folder, peer):
+    image = next(mosaics(folder, 512, 512))
+    stegmeter.write_image(image, "agreement.png")
+    peer("outputs", Path("agreement.png").absolute(), Path("agreement.npz").absolute())
+    theirs = np.load("agreement.npz")
+    hill = np.abs(stegmeter.embedder("hill").costs(image) / theirs["hill"] - 1)
+    spam = np.abs(stegmeter.detector("spam").extract(image) - theirs["spam"])
+    print(f"HILL's costs differ from conseal's by at most {hill.max():.1e} relative (median {np.median(hill):.1e}).")
+    print(f"SPAM differs from sealwatch's by at most {spam.max():.1e}.\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=Path, required=True, help="a folder of lossless images, at least 320 x 320")
+    parser.add_argument("--peers", help="the Python of an environment with conseal and sealwatch")
+    parser.add_argument("--covers", type=Path, help="a folder of JPEG covers for the classifiers")
+    parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
+    options = parser.parse_args()
+    images, covers = options.images.absolute(), options.covers and options.covers.absolute()
+    show_log()
+    logging.getLogger("stegmeter").setLevel(logging.WARNING)
+    with ExitStack() as stack:
+        peer = options.peers and stack.enter_context(peers(options.peers))
+        stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
+        print(machine(), peer("versions") if peer else "", end="\n\n")
+        if peer:
+            agreement(images, peer)
+        with threadpool_limits(1):
+            for size in options.sizes:
+                rows = [row for quality in (75, 95, None) for row in measure(images, size, quality, peer)]
+                show(rows, ["step", "size", "quality", "API, ms", "peer, ms", "ratio", "command, ms per file"])
+        start = time.perf_counter()
+        subprocess.run([COMMAND, "plugins"], check=True, capture_output=True)
+        print(f"A command's start-up, which the last column leaves out, takes {time.perf_counter() - start:.1f} s.\n")
+        if covers:
+            classifiers.compare(covers, peer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""The dashboard and the HTML report, in a real browser."""
+
+import re
+import shutil
+import signal
+import subprocess
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support import COMMAND, QUICK
+
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(cli, jpeg_covers):
+    cli("run", "-m", "embedder=uerd,juniward", *QUICK[1:], "payload=[0.5,1,2]", f"covers.path={jpeg_covers}")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+        page = browser.new_page(viewport={"width": 1600, "height": 1000})
+        page.set_default_timeout(60_000)
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page
+        browser.close()
+
+
+def test_the_dashboard_opens_on_one_line_per_embedder_and_compares_runs(page, tmp_path):
+    with subprocess.Popen([COMMAND, "ui", "--port", "0", "--no-browser"], stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            link = ui.stdout.readline().strip()
+            servers = psutil.Process(ui.pid).children(recursive=True)
+            listening = [c.laddr.ip for p in servers for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+            assert set(listening) == {"127.0.0.1"}
+            page.goto(link)
+            chart = page.locator(".js-plotly-plot").first
+            expect(chart.locator(".scatterlayer .js-line")).to_have_count(2)
+            page.screenshot(path=tmp_path / "chart.png")
+            drawn = chart.evaluate("plot => plot.data.filter(line => line.x.length > 1).map(line => line.x)")
+            assert drawn == [[500, 1000, 2000]] * 2
+
+            page.goto(link.replace("CHART", "TABLE"))
+            for name in "uerd / dctr", "juniward / dctr":
+                page.get_by_role("row").filter(has_text=name).first.get_by_role("checkbox").first.check()
+            page.get_by_role("button", name="Compare", exact=True).click()
+            expect(page.get_by_text(re.compile("Comparing 2 Runs", re.I))).to_be_visible()
+            expect(page.get_by_role("row").filter(has_text=re.compile("^embedder(uerd|juniward){2}$"))).to_be_visible()
+            page.screenshot(path=tmp_path / "comparison.png")
+            assert {urlsplit(url).hostname for url in page.requested if url.startswith("http")} == {"127.0.0.1"}
+        finally:
+            ui.send_signal(signal.SIGTERM)
+    assert not psutil.wait_procs(servers, timeout=20)[1]
+
+
+def test_the_html_report_shows_its_figures_with_no_request(page, cli, tmp_path):
+    cli("report", "-o", "report.html", "--baseline", "uerd")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.get_by_role("heading", name="P_E less that of uerd")).to_be_visible()
+    expect(page.locator("table").first.locator("tbody tr")).to_have_count(2)
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 3
+    page.screenshot(path=tmp_path / "report.png", full_page=True)
+    assert [url for url in page.requested if not url.startswith("data:")] == [page.url]

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.linear_model import Ridge
+
+import stegmeter
+from stegmeter_detectors.classifiers import fld_ensemble
+
+NAMES = ["fld_ensemble", "ridge", "svm"]
+
+
+def pairs(count, features=30, distance=2.0, seed=0):
+    """Gaussian classes whose best possible error is Phi(-distance / 2), with unequal scales and a constant."""
+    rows = np.random.default_rng(seed).normal(size=(2 * count, features))
+    rows[1::2] += distance / np.sqrt(features)
+    rows = np.column_stack([rows * np.linspace(0.1, 1, features) + 5, np.ones(2 * count)]).astype(np.float32)
+    return rows, np.arange(2 * count) % 2, np.arange(2 * count) // 2
+
+
+def seeded(name, **parameters):
+    return stegmeter.classifier(name, **parameters, **({} if name == "svm" else {"random_state": 0}))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_error_nears_the_optimum(name):
+    rows, labels, _ = pairs(3000, seed=1)
+    error = np.mean(seeded(name).fit(*pairs(400)).predict(rows) != labels)
+    assert error == pytest.approx(norm.cdf(-1), abs=0.03)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_identical_classes_give_one_half(name):
+    rows, labels, groups = pairs(50)
+    model = seeded(name).fit(rows[::2].repeat(2, axis=0), labels, groups=groups)
+    assert np.mean(model.predict(rows[1::2].repeat(2, axis=0)) != labels) == 0.5
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_two_pairs_and_constant_features_are_enough_to_run(name):
+    rows, labels, groups = pairs(2)
+    for features in rows, np.ones_like(rows):
+        assert np.isfinite(seeded(name).fit(features, labels, groups=groups).decision_function(rows)).all()
+
+
+def test_one_factorisation_gives_the_fisher_discriminant_at_every_size():
+    rows, labels, groups = pairs(200)
+    order = np.argsort(labels, kind="stable")
+    rows, is_stego = (rows[order, :-1] - 5) / np.linspace(0.1, 1, 30, dtype=np.float32), labels[order] == 1
+    draws = np.random.default_rng(0).integers(0, 3, 200)[groups[order]]
+    features, sizes = np.random.default_rng(0).permutation(30), np.array([3, 17, 30])
+    weights = fld_ensemble._discriminants(np.ascontiguousarray(rows.T), features, draws, is_stego, sizes)
+    for size, found in zip(sizes, weights.T, strict=True):
+        covers, stegos = (rows[side][:, features[:size]].repeat(draws[side], axis=0) for side in (~is_stego, is_stego))
+        scatter = np.cov(covers.T, bias=True) + np.cov(stegos.T, bias=True)
+        assert np.allclose(found[:size], np.linalg.solve(scatter, stegos.mean(0) - covers.mean(0)), atol=1e-4)
+        assert not found[size:].any()
+
+
+def test_the_threshold_is_the_middle_of_the_first_best_gap():
+    projections = np.array([[0.0, 1, 2, 5, 2, 4, 6, 9]])
+    assert fld_ensemble._thresholds(projections, np.ones(8, int), np.arange(8) >= 4) == [1.5]
+
+
+def test_the_out_of_bag_error_predicts_the_test_error():
+    model = seeded("fld_ensemble").fit(*pairs(1000, features=200))
+    rows, labels, _ = pairs(3000, features=200, seed=1)
+    assert model.summary_["oob_error"] == pytest.approx(np.mean(model.predict(rows) != labels), abs=0.025)
+    assert 25 <= model.summary_["L"] < 500
+
+
+def test_the_bootstrap_keeps_pairs_together():
+    # A stego is nearly its cover, so a learner that saw one of a pair without the other misjudges that other.
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(100, 300)).repeat(2, axis=0) + 0.01 * rng.normal(size=(200, 300))
+    labels, ensemble = np.arange(200) % 2, seeded("fld_ensemble", d_sub=80, learners=60)
+    assert ensemble.fit(rows, labels, groups=np.arange(200) // 2).summary_["oob_error"] == pytest.approx(0.5, abs=0.05)
+    assert ensemble.fit(rows, labels).summary_["oob_error"] > 0.8
+
+
+def test_ridge_is_ridge_regression():
+    rows, labels, groups = pairs(151)
+    rows = rows[:, :-1]
+    scale = 1 / np.sqrt(rows.std(axis=0) * rows.std(axis=0).mean())
+    expected = Ridge(alpha=0.3 * len(rows)).fit(rows * scale, 2 * labels - 1).predict(rows * scale)
+    scores = seeded("ridge", penalty=0.3).fit(rows, labels, groups=groups).decision_function(rows)
+    assert np.allclose(scores, expected, atol=1e-3)
+
+
+def test_bad_parameters_are_named():
+    with pytest.raises(stegmeter.SettingError, match="learners must be a positive whole number"):
+        seeded("fld_ensemble", learners=-3).fit(*pairs(10))
+    with pytest.raises(stegmeter.SettingError, match="did you mean learners"):
+        stegmeter.classifier("fld_ensemble", learner=3)

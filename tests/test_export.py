@@ -1,0 +1,74 @@
+"""`stegmeter embed` and `stegmeter features`."""
+
+import zipfile
+
+import numpy as np
+import pytest
+import scipy.io
+
+import stegmeter
+from support import entropy, evaluate, make_covers, photo, save
+
+
+def test_embedded_files_are_the_stegos_that_a_run_measures(cli, tmp_path, jpeg_covers):
+    cli("embed", jpeg_covers, "-o", "stegos", "--embedder", "crf", "--set", "passes=2", "--payload", "0.7", "--maps")
+    simulated = evaluate(jpeg_covers, embedder=stegmeter.embedder("crf", passes=2), payload=0.7)
+    premade = evaluate(jpeg_covers, embedder=stegmeter.embedder("premade", path="stegos"), payload=0.7)
+    assert premade.metrics["change_rate"] == simulated.metrics["change_rate"] > 0
+    assert premade.roc == simulated.roc
+    bits = 0.7 * stegmeter.read_image(jpeg_covers / "3.jpg").payload_base
+    assert entropy(**np.load(tmp_path / "stegos/3.npz")) == pytest.approx(bits, rel=1e-3)
+
+
+def test_exported_covers_and_stegos_come_from_one_writer(cli, tmp_path):
+    cover = save(photo(), tmp_path / "a.jpg")
+    cli("embed", cover, "-o", "stegos", "--covers-output", "covers", "--embedder", "uerd", "--payload", "0")
+    assert (tmp_path / "covers/a.jpg").read_bytes() == (tmp_path / "stegos/a.jpg").read_bytes() != cover.read_bytes()
+
+
+def test_covers_are_never_overwritten(cli, tmp_path):
+    folder, other = make_covers(tmp_path / "covers", 3), make_covers(tmp_path / "other", 3, first=1)
+    (tmp_path / "link").symlink_to(folder)
+    before = {path: path.read_bytes() for path in [*folder.iterdir(), *other.iterdir()]}
+    for arguments in [
+        (folder, "-o", folder, "--overwrite"),
+        (folder, "-o", "link", "--overwrite"),
+        (folder, "-o", "new", "--covers-output", folder, "--overwrite"),
+        (folder, "-o", "new", "--covers-output", "new"),
+        (folder, "-o", other),
+        (folder / "1.jpg", "-o", folder / "1.jpg", "--overwrite"),
+        (folder / "1.jpg", "-o", folder / "2.jpg"),
+    ]:
+        cli("embed", *arguments, "--embedder", "uerd", status=1)
+    assert {path: path.read_bytes() for path in [*folder.iterdir(), *other.iterdir()]} == before
+
+
+def test_an_archives_members_stay_inside_the_output(cli, tmp_path, jpeg_covers):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in "1.jpg", "../../2.jpg", "/tmp/3.jpg":
+            archive.writestr(zipfile.ZipInfo(name), (jpeg_covers / "1.jpg").read_bytes())
+    cli("embed", "a.zip", "--recursive", "-o", "deep/er/out", "--embedder", "uerd")
+    written = {path.relative_to(tmp_path / "deep/er/out").as_posix() for path in tmp_path.rglob("*.jpg")}
+    assert written == {"1.jpg", "2.jpg", "tmp/3.jpg"}
+
+
+def test_features_as_npz_and_mat(cli, tmp_path):
+    folder = make_covers(tmp_path / "covers", 40, ".png")
+    (folder / "bad.png").write_text("bad")
+    said = cli("features", folder, "-o", "f.npz", "--detector", "dctr", "--quality", "90", "--workers", "2")
+    cli("features", folder, "-o", "f.mat", "--detector", "dctr", "--quality", "90", "--workers", "1")
+    arrays, matlab = np.load("f.npz"), scipy.io.loadmat("f.mat", simplify_cells=True)
+    expected = stegmeter.detector("dctr").extract(stegmeter.Pixels(photo(7)).compress(90))
+    assert np.array_equal(arrays["features"][list(arrays["names"]).index("7.png")], expected)
+    assert np.array_equal(matlab["features"], arrays["features"])
+    assert list(matlab["names"]) == list(arrays["names"])
+    assert "left out bad.png" in said.stderr
+
+
+def test_aware_features_need_an_embedder(cli, jpeg_covers):
+    arguments = "features", jpeg_covers / "0.jpg", "-o", "f.npz", "--detector", "sca_dctr"
+    assert "--embedder" in cli(*arguments, status=1).stderr
+    cli(*arguments, "--embedder", "uerd", "--payload", "0.2")
+    image = stegmeter.read_image(jpeg_covers / "0.jpg")
+    chances = stegmeter.probabilities(stegmeter.embedder("uerd"), image, 0.2)
+    assert np.array_equal(np.load("f.npz")["features"], [stegmeter.detector("sca_dctr").extract(image, chances)])

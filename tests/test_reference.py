@@ -1,0 +1,105 @@
+"""Agreement with the outputs of the methods' authors' programs, and the odd files that come with them."""
+
+import numpy as np
+import pytest
+
+import stegmeter
+from stegmeter import as_blocks, as_plane
+from support import cells
+
+
+@pytest.fixture(params=["seal1", "seal2"])
+def seal(request, shared):
+    return shared / "reference" / request.param
+
+
+@pytest.fixture
+def cover(seal):
+    return stegmeter.read_image(seal / "cover.jpg")
+
+
+@pytest.mark.parametrize("name", ["dctr", "gfr", "sca_dctr", "sca_gfr"])
+def test_phase_aware_features(seal, cover, name):
+    chances = [(as_blocks(np.load(seal / "jmipod.npz")["beta"]),) * 2] if name.startswith("sca") else []
+    errors = np.abs(stegmeter.detector(name).extract(cover, *chances) - np.load(seal / "features.npz")[name].ravel())
+    assert errors.max() <= 3e-3
+    assert errors.mean() <= 1e-5
+
+
+def test_ccjrm(seal, cover):
+    expected = np.load(seal / "features.npz")["ccjrm"].ravel()
+    assert np.abs(stegmeter.detector("ccjrm").extract(cover) - expected).max() <= 1e-6
+
+
+def test_srm(seal):
+    expected = np.load(seal / "srm.npz")
+    submodels = dict(stegmeter.detector("srm").submodels(stegmeter.read_image(seal / "cover.png")))
+    assert list(submodels) == list(expected)
+    assert max(np.abs(features - expected[name].ravel()).max() for name, features in submodels.items()) <= 1e-6
+
+
+def test_juniward(seal, cover):
+    for key, expected in np.load(seal / "costs.npz").items():
+        if key.startswith("juniward"):
+            costs = stegmeter.embedder("juniward", centred=key.endswith("centred")).costs(cover)
+            assert np.allclose(as_plane(costs), expected, rtol=1e-5, atol=0)
+
+
+def test_pixel_embedders(shared):
+    expected = np.load(shared / "reference/seal1/costs.npz")
+    cover = stegmeter.read_image(shared / "reference/seal1/cover.png")
+    for name in "suniward", "wow":
+        assert np.allclose(stegmeter.embedder(name).costs(cover), expected[name], rtol=1e-4, atol=0)
+    beta = stegmeter.probabilities(stegmeter.embedder("mipod"), cover, 0.4)[0]
+    assert np.abs(beta - expected["mipod_beta"]).sum() < 0.003 * beta.sum()
+
+
+def test_jmipod(seal, cover):
+    expected, jmipod = np.load(seal / "jmipod.npz"), stegmeter.embedder("jmipod")
+    assert np.allclose(as_plane(jmipod.analyze(cover)), expected["fisher"], rtol=1e-6, atol=0)
+    beta = as_plane(stegmeter.probabilities(jmipod, cover, 0.4)[0])
+    assert np.allclose(beta, expected["beta"], rtol=1.5e-2, atol=0)
+    assert np.abs(beta - expected["beta"]).sum() < 0.003 * beta.sum()
+
+
+@pytest.mark.parametrize("smoothing", [True, False])
+def test_crf_against_an_independent_prototype(seal, cover, smoothing):
+    expected = {"seal1": (5157.4, 5171), "seal2": (4244.1, 4280)}[seal.name][smoothing]
+    beta = stegmeter.probabilities(stegmeter.embedder("crf", smoothing=smoothing), cover, 0.4)[0]
+    assert 2 * beta.sum() == pytest.approx(expected, rel=0.002)
+
+
+@pytest.mark.parametrize("name", ["uerd", "juniward", "nsf5"])
+def test_number_of_changes(seal, cover, name):
+    theirs = np.count_nonzero(stegmeter.read_image(seal / f"stego_{name}.jpg").values != cover.values)
+    ours = np.count_nonzero(stegmeter.embed(stegmeter.embedder(name), cover, 0.4).values != cover.values)
+    assert abs(ours - theirs) <= (1 if name == "nsf5" else 3 * np.sqrt(2 * theirs))
+
+
+def test_odd_files(shared, tmp_path):
+    refused = ("truncated", "hole", "empty", "cmyk", "rgb", "12bit", "lossless", "one_pixel", "huge_header", "no_eoi")
+    images = {}
+    for path in (shared / "inputs/jpeg").iterdir():
+        if path.name.startswith(refused):
+            with pytest.raises(stegmeter.ImageError, match=path.name):
+                stegmeter.read_image(path)
+        else:
+            images[path.stem] = stegmeter.read_image(path)
+    assert isinstance(images.pop("png_named"), stegmeter.Pixels)
+    for name in "progressive", "arithmetic", "restart":
+        assert np.array_equal(images[name].values, images["c420"].values)
+    for image in images.values():
+        stego = stegmeter.embed(stegmeter.embedder("juniward"), image, 0.4)
+        stegmeter.write_image(stego, tmp_path / "stego.jpg")
+        assert np.array_equal(stegmeter.read_image(tmp_path / "stego.jpg").values, stego.values)
+
+
+def test_premade_alaska2(shared, cli):
+    root = shared / "covers/alaska2_sample"
+    stegos = ",".join(str(root / name) for name in ("JMiPOD", "JUNIWARD", "UERD"))
+    cli(
+        "run", "-m", "covers=alaska2", f"covers.path={root}", "embedder=premade", f"embedder.path={stegos}", "workers=1"
+    )
+    found = cells(cli)
+    assert [(cell["covers"], cell["payload"], cell["too_small"]) for cell in found] == [(12, None, True)] * 3
+    assert all(cell["metrics"]["change_rate"] > 0 for cell in found)

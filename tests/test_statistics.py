@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.stats import bootstrap, norm
+
+from stegmeter.results.metrics import detection_metrics
+from stegmeter.results.statistics import UNTESTED, Estimate, difference, error_rate, secure_payload
+
+KEYS = "P_E", "P_E_min", "AUC", "weighted_AUC", "P_MD_at_FA5", "P_FA_at_D50"
+
+
+@pytest.mark.parametrize(
+    ("covers", "stegos", "expected"),
+    [
+        ([-2, -1], [1, 2], [0, 0, 1, 1, 0, 0]),
+        ([1, 2], [-2, -1], [1, 0.5, 0, 0, 1, 1]),
+        ([0, 0], [0, 0], [0.5, 0.5, 0.5, 0.82 / 1.4, 0.95, 0.5]),
+        ([3, 3], [3, 3], [0.5, 0.5, 0.5, 0.82 / 1.4, 0.95, 0.5]),
+        # The curve runs through (0, 0.5) and (0.5, 1).
+        ([-1, 1], [1, 2], [0.25, 0.25, 0.875, 1.275 / 1.4, 0.45, 0]),
+    ],
+    ids=["perfect", "reversed", "zero", "constant", "tied"],
+)
+def test_metrics_by_hand(covers, stegos, expected):
+    for order in 1, -1:
+        metrics = detection_metrics(np.array(covers[::order], float), np.array(stegos[::order], float))
+        assert [metrics[key] for key in KEYS] == pytest.approx(expected)
+
+
+def test_the_margin_has_the_size_that_resampling_covers_gives():
+    mistakes = np.random.default_rng(0).binomial(2, 0.2, (1, 2000))
+    resampled = bootstrap([mistakes[0] / 2], np.mean, n_resamples=2000, random_state=0).confidence_interval
+    _, low, high = error_rate(mistakes)
+    assert 1 <= (high - low) / (resampled.high - resampled.low) + 0.05 < 1.3
+
+
+def test_no_mistakes_still_leave_doubt_but_identical_classes_do_not():
+    assert error_rate(np.zeros((1, 50), int)) == pytest.approx((0, 0, 0.075), abs=0.002)
+    assert error_rate(np.ones((3, 50), int)) == (0.5, 0.5, 0.5)
+
+
+def simulate(rng, masks, covers, shift):
+    """Train and test a mean-difference classifier. Return its mistakes, and its true error."""
+    stegos = covers + shift + 0.7 * rng.normal(size=covers.shape)
+    mistakes, errors = [], []
+    for train in masks:
+        weights = (stegos - covers)[train].mean(axis=0)
+        threshold = (stegos + covers)[train].mean(axis=0) @ weights / 2
+        wrong = (covers @ weights > threshold).astype(int) + (stegos @ weights <= threshold)
+        mistakes.append(np.where(train, UNTESTED, wrong))
+        size = np.linalg.norm(weights)
+        errors.append(norm.cdf([-threshold / size, (threshold - shift * weights.sum()) / size / 1.49**0.5]).mean())
+    return np.array(mistakes), np.mean(errors)
+
+
+@pytest.mark.parametrize("splits", [1, 10])
+@pytest.mark.parametrize("shift", [0.05, 0.25])
+def test_intervals_cover_the_truth_and_equals_are_rarely_called_different(splits, shift):
+    rng, intervals, truths, different = np.random.default_rng(0), [], [], []
+    for _ in range(400):
+        masks, covers = [rng.permutation(200) < 100 for _ in range(splits)], rng.normal(size=(200, 20))
+        (first, truth), (second, _) = (simulate(rng, masks, covers, shift) for _ in range(2))
+        intervals.append(error_rate(first))
+        truths.append(truth)
+        different.append(difference(first, second).excludes_zero)
+    assert 0.92 <= np.mean([low <= np.mean(truths) <= high for _, low, high in intervals]) <= 0.985
+    assert 0.02 <= np.mean(different) <= 0.09
+
+
+def test_the_secure_payload_is_interpolated_and_never_extrapolated():
+    curve = [(0.4, Estimate(0.2, 0.18, 0.22)), (0.2, Estimate(0.4, 0.38, 0.42))]
+    assert secure_payload(curve, 0.3) == pytest.approx((0.3, 0.28, 0.32))
+    assert secure_payload(curve, 0.45) == secure_payload(curve, 0.1) == (None, None, None)
+    assert secure_payload(curve, 0.21)[2] is None
