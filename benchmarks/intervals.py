@@ -29,26 +29,26 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--covers", required=True, help="a folder of JPEG covers")
     parser.add_argument("--pool", type=int, default=3000)
-    parser.add_argument("--draw", type=int, default=200)
+    parser.add_argument("--draw", type=int, default=160)
     parser.add_argument("--trials", type=int, default=200)
-    parser.add_argument("--payloads", type=float, nargs="+", default=[0.4, 1.0])
+    parser.add_argument("--payloads", type=float, nargs="+", default=[0.5])
+    parser.add_argument("--embedder", default="juniward")
     parser.add_argument("--classifier", default="fld_ensemble")
-    parser.add_argument("--save", help="keep the mistakes, as .npy")
     options = parser.parse_args()
-    uerd, dctr, rows, kept = stegmeter.embedder("uerd"), stegmeter.detector("dctr"), [], []
+    embedder, dctr, rows = stegmeter.embedder(options.embedder), stegmeter.detector("dctr"), []
     for payload in options.payloads:
         features = np.array(
             [
                 [
                     dctr.extract(image)
-                    for image in (cover, *(stegmeter.embed(uerd, cover, payload, seed) for seed in (0, 1)))
+                    for image in (cover, *(stegmeter.embed(embedder, cover, payload, seed) for seed in (0, 1)))
                 ]
                 for cover in read_folder(options.covers, options.pool)
                 if cover.payload_base
             ]
         )
         tasks = (delayed(trial)(features, options.draw, 10, options.classifier, seed) for seed in range(options.trials))
-        kept.append(trials := np.array(Parallel(-1)(tasks)))
+        trials = np.array(Parallel(-1)(tasks))
         # What the estimate aims at: the error to expect from training on half of such a draw.
         truth = np.mean([error_rate(mistakes).value for both in trials for mistakes in both])
         for splits in 1, 3, 10:
@@ -56,8 +56,6 @@ def main():
             covered = np.mean([low <= truth <= high for _, low, high in intervals])
             different = np.mean([difference(*both[:, :splits]).excludes_zero for both in trials])
             rows.append([payload, f"{truth:.1%}", splits, f"{covered:.1%}", f"{different:.1%}"])
-    if options.save:
-        np.save(options.save, kept)
     show(rows, ["payload", "P_E", "splits", "intervals that cover it", "equals called different"])
 
 

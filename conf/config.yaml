@@ -31,7 +31,7 @@ hydra:
     name: stegmeter
     chdir: false
   run:
-    dir: ${workspace}/logs/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: ${user_path:${workspace}}/logs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: ${hydra.run.dir}
   help:

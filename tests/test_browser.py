@@ -10,7 +10,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support import COMMAND, QUICK
+from support import COMMAND, QUICK, cells
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=60_000)
@@ -29,7 +29,7 @@ def page(cli, jpeg_covers):
         browser.close()
 
 
-def test_the_dashboard_opens_on_one_line_per_embedder_and_compares_runs(page, tmp_path):
+def test_the_dashboard_opens_on_one_line_per_embedder_and_compares_runs(page, cli, tmp_path):
     with subprocess.Popen([COMMAND, "ui", "--port", "0", "--no-browser"], stdout=subprocess.PIPE, text=True) as ui:
         try:
             link = ui.stdout.readline().strip()
@@ -38,10 +38,12 @@ def test_the_dashboard_opens_on_one_line_per_embedder_and_compares_runs(page, tm
             assert set(listening) == {"127.0.0.1"}
             page.goto(link)
             chart = page.locator(".js-plotly-plot").first
-            expect(chart.locator(".scatterlayer .js-line")).to_have_count(2)
+            expect(chart.locator(".scatterlayer .js-line").first).to_be_attached()
             page.screenshot(path=tmp_path / "chart.png")
-            drawn = chart.evaluate("plot => plot.data.filter(line => line.x.length > 1).map(line => line.x)")
-            assert drawn == [[500, 1000, 2000]] * 2
+            # MLflow draws each line twice: as logged, and smoothed.
+            drawn = {(tuple(x), tuple(y)) for x, y in chart.evaluate("plot => plot.data.map(line => [line.x, line.y])")}
+            errors = [cell["p_e"] for cell in cells(cli)]
+            assert drawn == {((500, 1000, 2000), tuple(curve)) for curve in (errors[:3], errors[3:])}
 
             page.goto(link.replace("CHART", "TABLE"))
             for name in "uerd / dctr", "juniward / dctr":

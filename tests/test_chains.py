@@ -65,6 +65,25 @@ def test_sullivans_129_features():
     assert np.allclose(stegmeter.detector("markov", order=1, logarithm=False).extract(Pixels(pixels)), expected)
 
 
+@pytest.mark.parametrize(("selection", "first", "reach"), [("peaks", 0, 10), ("zones", 180, 4)])
+def test_the_second_order_selections(selection, first, reach):
+    pixels = photo(grain=1) // 2
+    counts = runs(scan_pixels(pixels, "hilbert"), 3)
+    features = (
+        stegmeter.detector("markov", selection=selection, logarithm=False).extract(Pixels(pixels)) * counts.total()
+    )
+    top = max(range(256), key=lambda level: counts[level, level, level])
+    lowered = [
+        tuple(top - step * (axis == index) for index in range(3)) for axis in range(3) for step in range(1, reach + 1)
+    ]
+    assert features.size == 374
+    assert np.allclose(features[first : first + 3 * reach + 1], [counts[run] for run in [(top,) * 3, *lowered]])
+    if selection == "zones":
+        # Of the darkest zone's 36 sums, the last is that of the diagonal itself, pooled four times.
+        assert features[35] == pytest.approx(4 * sum(counts[level, level, level] for level in range(52)))
+        assert features[310] == pytest.approx(counts[top, top, top])
+
+
 def test_markov_reads_a_jpeg_as_its_decoding():
     markov = stegmeter.detector("markov")
     assert markov.extract(jpeg()).size == 374

@@ -29,7 +29,7 @@ def same_scores(first, second):
 
 def test_error_falls_from_one_half_as_the_payload_grows(jpeg_covers):
     control, heavy = evaluate(jpeg_covers, payload=[0, 3], classifier=None)
-    assert control.estimate == (0.5, 0.5, 0.5)
+    assert control.p_e == 0.5
     assert heavy.p_e < 0.25
     assert heavy.metrics["achieved_payload"] == pytest.approx(3, rel=1e-3)
     assert heavy.metrics.keys() >= {"change_rate", "oob_error", "d_sub", "L", "seconds_analysis", "seconds_fit"}

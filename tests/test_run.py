@@ -59,7 +59,6 @@ def test_a_sweep_logs_cells_under_curves_and_repeating_it_adds_nothing(run, cli,
         ("covers.paht=x", "did you mean path"),
         ("split=3", "did you mean splits"),
         ("experiment=table1", "crf_table1"),
-        ("experiment=ssis_table1", "skipped"),
         ("covers.path=nowhere", "nowhere does not exist"),
         ("covers.path=.", "holds no images"),
         ("covers.quality=0.75", "1 to 100"),
@@ -82,8 +81,9 @@ def test_a_mistake_gets_a_short_message_before_any_work(run, workspace, override
     assert not cache_files(workspace, "stegos")
 
 
-def test_a_preset_names_the_key_that_it_needs(cli):
-    assert "needs covers.path=" in cli("run", "experiment=crf_table2", status=1).stderr
+@pytest.mark.parametrize("choice", ["experiment=crf_table2", "covers=ucid", "covers.path="])
+def test_a_missing_path_never_falls_back_to_the_demo(cli, choice):
+    assert "needs covers.path=" in cli("run", choice, "dry_run=true", status=1).stderr
 
 
 def test_senseless_pairings_are_skipped_in_a_sweep(run, cli):
@@ -95,7 +95,7 @@ def test_senseless_pairings_are_skipped_in_a_sweep(run, cli):
 
 def test_failed_cells_are_all_named_and_stop_no_other(run, cli, tmp_path):
     few = plugin_file(tmp_path / "few.py", "few", "np.where(image.values != 0, 1.0, np.inf)")
-    raising = plugin_file(tmp_path / "raising.py", "raising", "image.values + 1 / (image.name != '7.jpg') + 99")
+    raising = plugin_file(tmp_path / "raising.py", "raising", "abs(image.values) + 1 / (image.name != '7.jpg')")
     said = run("-p", str(few), "-p", str(raising), "-m", "embedder=raising,few", "payload=[3,0.4]", status=1).stderr
     assert [(cell["embedder"], cell["payload"]) for cell in cells(cli)] == [("few", 0.4)]
     assert "error: few / dctr at 3: " in said
@@ -170,7 +170,7 @@ def test_the_cache_keeps_its_limit_and_clearing_it_loses_no_result(run, cli, wor
 
 
 def test_help_and_glob_see_the_plugins(cli):
-    assert "embedder: crf, hill, jmipod" in cli("run", "--help").stdout
+    assert "crf, hill, jmipod" in cli("run", "--help").stdout
     configs = Sweep(["-m", "embedder=glob(ssis*)", "detector=markov"], registry(())).configs()
     assert len(configs) == 4
     assert configs[0]["classifier"]["name"] == "svm"

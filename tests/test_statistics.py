@@ -26,16 +26,16 @@ def test_metrics_by_hand(covers, stegos, expected):
         assert [metrics[key] for key in KEYS] == pytest.approx(expected)
 
 
-def test_the_margin_has_the_size_that_resampling_covers_gives():
+def test_the_variance_is_a_third_above_that_of_resampling_covers():
     mistakes = np.random.default_rng(0).binomial(2, 0.2, (1, 2000))
     resampled = bootstrap([mistakes[0] / 2], np.mean, n_resamples=2000, random_state=0).confidence_interval
     _, low, high = error_rate(mistakes)
-    assert 1 <= (high - low) / (resampled.high - resampled.low) + 0.05 < 1.3
+    assert (high - low) / (resampled.high - resampled.low) == pytest.approx(np.sqrt(4 / 3), rel=0.05)
 
 
-def test_no_mistakes_still_leave_doubt_but_identical_classes_do_not():
+def test_covers_that_all_agree_still_leave_doubt():
     assert error_rate(np.zeros((1, 50), int)) == pytest.approx((0, 0, 0.075), abs=0.002)
-    assert error_rate(np.ones((3, 50), int)) == (0.5, 0.5, 0.5)
+    assert error_rate(np.ones((3, 50), int)) == pytest.approx((0.5, 0.477, 0.523), abs=0.001)
 
 
 def simulate(rng, masks, covers, shift):

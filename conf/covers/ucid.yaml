@@ -3,6 +3,6 @@ defaults:
   - folder
   - _self_
 
-path: ???
+path: ""  # Must be given.
 recursive: true
 label: UCID

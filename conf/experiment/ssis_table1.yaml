@@ -4,7 +4,7 @@ defaults:
   - override /detector: markov
 
 covers:
-  path: ???
+  path: ""  # Must be given.
 payload: 0.91
 splits: 20
 paper: ssis_table1

@@ -13,6 +13,7 @@ from stegmeter.cli.sweep import Config, resolved
 from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import KINDS, defaults, registry
+from stegmeter.files.paths import user_path
 from stegmeter.pipeline.job import Job, Planner
 from stegmeter.pipeline.run import Failure, run_job
 from stegmeter.pipeline.settings import Settings
@@ -69,13 +70,15 @@ def config_key(config: Config) -> str:
 
 def workspace_of(config: Config) -> Path:
     """Return a job's workspace."""
-    return Path(str(config["workspace"])).expanduser().absolute()
+    return user_path(str(config["workspace"]))
 
 
 def plan(config: Config, planner: Planner, files: tuple[Path, ...]) -> Job:
     """Turn a config into a job."""
     values = {key: value for key, value in config.items() if key not in (*KINDS, "coding", "dry_run", "paper")}
     covers, tested = values["covers"], values["test_covers"]
+    if "" in (covers["path"], tested["path"]):
+        raise SettingError(f"this run needs {'' if covers['path'] == '' else 'test_'}covers.path=FOLDER")
     if tested["path"] is None and tested["url"] is None:
         # With no files of its own, the test set is the training set with whatever keys were given.
         tested = covers | {key: value for key, value in tested.items() if value}

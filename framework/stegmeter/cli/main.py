@@ -8,9 +8,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from stegmeter.errors import StegmeterError
+from stegmeter.files.paths import user_path
 
 log = logging.getLogger("stegmeter")
 
@@ -65,10 +65,6 @@ def _leave_now(status: int) -> None:
     os._exit(status)
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="stegmeter", description="Benchmark image steganography against steganalysis."
@@ -86,14 +82,14 @@ def _parser() -> argparse.ArgumentParser:
                 "-p",
                 "--plugin",
                 dest="plugins",
-                type=_path,
+                type=user_path,
                 action="append",
                 default=[],
                 metavar="FILE",
                 help="load a plugin file",
             )
         if workspace:
-            sub.add_argument("--workspace", type=_path, default="stegmeter-workspace", metavar="DIR")
+            sub.add_argument("--workspace", type=user_path, default="stegmeter-workspace", metavar="DIR")
         return sub
 
     def plugin_choice(sub: argparse.ArgumentParser, kind: str) -> None:
@@ -108,7 +104,7 @@ def _parser() -> argparse.ArgumentParser:
         choices=["table", "json", "csv", "md", "tex", "html", "pdf"],
         help="default: by the suffix of -o, else table",
     )
-    sub.add_argument("-o", "--output", type=_path, metavar="FILE")
+    sub.add_argument("-o", "--output", type=user_path, metavar="FILE")
     sub.add_argument("--baseline", metavar="NAME", help="show paired differences from this embedder or detector")
     sub.add_argument(
         "--secure-payload",
@@ -136,22 +132,22 @@ def _parser() -> argparse.ArgumentParser:
     sub = command("new-plugin", "scaffold:new_plugin", "write a small plugin package")
     sub.add_argument("name", metavar="NAME")
     sub.add_argument("--kind", choices=["embedder", "detector", "classifier"], default="embedder")
-    sub.add_argument("-o", "--output", type=_path, metavar="DIR", help="default: ./NAME")
+    sub.add_argument("-o", "--output", type=user_path, metavar="DIR", help="default: ./NAME")
 
     embed = command("embed", "export:embed", "write stego files for a cover or a folder of them", plugins=True)
     embed.add_argument(
-        "-o", "--output", type=_path, required=True, metavar="PATH", help="a folder or, for one cover, a file"
+        "-o", "--output", type=user_path, required=True, metavar="PATH", help="a folder or, for one cover, a file"
     )
     plugin_choice(embed, "embedder")
     embed.add_argument("--seed", type=int, default=0)
     embed.add_argument("--height", type=int, help="code a real random message, with this constraint height")
     embed.add_argument("--maps", action="store_true", help="also write each cover's change probabilities, as .npz")
     embed.add_argument(
-        "--covers-output", type=_path, metavar="DIR", help="also write the covers, through the same writer"
+        "--covers-output", type=user_path, metavar="DIR", help="also write the covers, through the same writer"
     )
     embed.add_argument("--overwrite", action="store_true", help="replace earlier outputs, though never an input")
     features = command("features", "export:features", "write the feature matrix of an image or a folder", plugins=True)
-    features.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="a .npz or .mat file")
+    features.add_argument("-o", "--output", type=user_path, required=True, metavar="FILE", help="a .npz or .mat file")
     plugin_choice(features, "detector")
     features.add_argument("--embedder", metavar="NAME", help="whose probabilities an aware detector gets")
     features.add_argument(
@@ -162,7 +158,7 @@ def _parser() -> argparse.ArgumentParser:
         help="a parameter of that embedder",
     )
     for sub in embed, features:
-        sub.add_argument("input", type=_path, metavar="INPUT", help="an image, a folder or a zip archive")
+        sub.add_argument("input", type=user_path, metavar="INPUT", help="an image, a folder or a zip archive")
         sub.add_argument(
             "--payload",
             type=float,
@@ -176,9 +172,9 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--workers", type=int, help="default: every usable core")
 
     hide = command("hide", "messages:hide", "hide a message in an image", plugins=True)
-    hide.add_argument("cover", type=_path, metavar="COVER")
-    hide.add_argument("message", type=_path, metavar="MESSAGE_FILE")
-    hide.add_argument("-o", "--output", type=_path, required=True, metavar="STEGO")
+    hide.add_argument("cover", type=user_path, metavar="COVER")
+    hide.add_argument("message", type=user_path, metavar="MESSAGE_FILE")
+    hide.add_argument("-o", "--output", type=user_path, required=True, metavar="STEGO")
     hide.add_argument(
         "--height",
         type=int,
@@ -187,13 +183,13 @@ def _parser() -> argparse.ArgumentParser:
         help="a trellis code's constraint height (default: 10)",
     )
     reveal = command("reveal", "messages:reveal", "read a hidden message", plugins=True)
-    reveal.add_argument("stego", type=_path, metavar="STEGO")
-    reveal.add_argument("-o", "--output", type=_path, required=True, metavar="MESSAGE_FILE")
+    reveal.add_argument("stego", type=user_path, metavar="STEGO")
+    reveal.add_argument("-o", "--output", type=user_path, required=True, metavar="MESSAGE_FILE")
     for sub in hide, reveal:
         plugin_choice(sub, "embedder")
         sub.add_argument(
             "--key-file",
-            type=_path,
+            type=user_path,
             required=True,
             metavar="FILE",
             help="holds a password, or any secret bytes",

@@ -9,6 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from stegmeter.errors import SettingError
+from stegmeter.files.paths import user_path
 
 _TEXT_KEY = re.compile(r"\+{0,2}(workspace|.*\.(path|label|subfolder|url))")
 
@@ -16,7 +17,7 @@ _TEXT_KEY = re.compile(r"\+{0,2}(workspace|.*\.(path|label|subfolder|url))")
 def protect(override: str, multirun: bool) -> str:
     """Quote a path or a label. In a sweep, commas separate paths, unless the whole text names one."""
     key, equals, value = override.partition("=")
-    exists = os.path.lexists(os.path.expanduser(value))  # noqa: PTH111
+    exists = bool(value) and os.path.lexists(user_path(value))
     is_text = equals and _TEXT_KEY.fullmatch(key) and value not in ("", "null")
     is_quoted = value[:1] in ("'", '"') and value.endswith(value[0])
     if is_text and (exists or not (is_quoted or "${" in value)):

@@ -3,7 +3,6 @@
 ``@hydra.main`` shows the jobs one at a time and returns nothing, so this drives the classes behind it.
 """
 
-import argparse
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,27 +11,50 @@ from typing import Any, TypeVar, cast
 
 import yaml
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 
 from stegmeter.cli.overrides import protect
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import KINDS, Entry, Kind, Registry, defaults
+from stegmeter.files.paths import user_path
 
 Output = TypeVar("Output")
 Config = dict[str, Any]
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+
+class _UserConfigs(FileConfigSource):
+    """A folder of configs, whose ``# @package`` line may follow the byte-order mark that Windows editors write."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "folder"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        result = super().load_config(config_path)
+        text = Path(self.path, self._normalize_file_name(config_path)).read_text(encoding="utf-8-sig")
+        result.header = self._get_header_dict(text)
+        return result
+
+
+SourcesRegistry.instance().register(_UserConfigs)
+OmegaConf.register_new_resolver("user_path", lambda path: str(user_path(str(path))), replace=True)
 
 
 class Sweep:
@@ -51,7 +73,7 @@ class Sweep:
         for folder in [*plugins.presets, *filter(None, [self._arguments.config_dir])]:
             if not Path(folder).is_dir():
                 raise SettingError(f"the config folder {folder} does not exist")
-            search_path.append("stegmeter", f"file://{Path(folder).absolute()}")
+            search_path.prepend("user", f"{_UserConfigs.scheme()}://{user_path(folder)}", SearchPathQuery("schema"))
         GlobalHydra.instance().clear()
         self._hydra = Hydra.create_main_hydra2("stegmeter", search_path)
 
@@ -68,9 +90,10 @@ class Sweep:
     def show(self) -> bool:
         """Answer --help and the like. Return whether anything was asked."""
         asked, name, overrides = self._arguments, self._name, self._overrides
+        asked.overrides = overrides
         with self._explained():
             if asked.help:
-                self._hydra.app_help(name, get_args_parser(), argparse.Namespace(overrides=overrides))
+                self._hydra.app_help(name, get_args_parser(), asked)
             elif asked.hydra_help:
                 self._hydra.hydra_help(name, get_args_parser(), asked)
             elif asked.cfg:
@@ -125,8 +148,6 @@ class Sweep:
     def _explained(self, overrides: Sequence[str] = ()) -> Iterator[None]:
         try:
             yield
-        except MissingMandatoryValue as error:
-            raise SettingError(f"this preset needs {error.full_key}=...") from None
         except (yaml.YAMLError, UnicodeDecodeError) as error:
             raise SettingError(f"a config file is not valid YAML in UTF-8: {error}") from None
         except (HydraException, OmegaConfBaseException) as error:

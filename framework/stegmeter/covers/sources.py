@@ -20,6 +20,7 @@ from stegmeter.covers.settings import CoverSettings
 from stegmeter.errors import ImageError, SettingError
 from stegmeter.files.images import SUFFIXES, read_file
 from stegmeter.files.limits import MAX_ARCHIVE_BYTES, require_file_size
+from stegmeter.files.paths import user_path
 
 # Files with an unknown extension count as images if they begin like one.
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"P5\n")
@@ -176,7 +177,7 @@ def open_source(settings: CoverSettings) -> Source:
     """Return the source that the settings describe, downloading it the first time if need be."""
     if settings.path is None and settings.url is None:
         return Demo()
-    path = Path(os.path.abspath((settings.path or _download(str(settings.url))).expanduser()))  # noqa: PTH100
+    path = user_path(settings.path or _download(str(settings.url)))
     if path.is_file():
         return Archive.at(path, settings.subfolder, settings.recursive)
     path /= settings.subfolder

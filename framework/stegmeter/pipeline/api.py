@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, overload
 
 from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import Kind
+from stegmeter.files.paths import user_path
 from stegmeter.pipeline.job import Planner
 from stegmeter.pipeline.run import Failure, run_job
 from stegmeter.pipeline.settings import Settings
@@ -63,7 +63,7 @@ def evaluate(  # type: ignore[misc]
             seed=seed,
             height=height,
             workers=workers,
-            workspace=Path(workspace or scratch).expanduser().absolute(),
+            workspace=user_path(workspace or scratch),
         )
         job = Planner().plan(sender, warden, learner, settings)
         results = []

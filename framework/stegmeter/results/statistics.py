@@ -1,7 +1,6 @@
 """Intervals for P_E and for paired differences, and the secure payload.
 
-Splits overlap, so they are not independent trials; covers are. docs/statistics.md derives the variance and
-gives its measured coverage.
+Splits overlap, so they are not independent trials; covers are. docs/statistics.md gives the measured coverage.
 """
 
 from collections.abc import Sequence
@@ -18,6 +17,10 @@ if TYPE_CHECKING:
     from stegmeter.results.result import Result
 
 UNTESTED = -1
+
+# A cover also trains the classifiers that judge the others, which resampling test results cannot see. Over
+# repeated draws, the true variance was mostly 1.05 to 1.55 times the resampled one, whatever the number of splits.
+_TRAINING_FACTOR = 4 / 3
 
 
 class Estimate(NamedTuple):
@@ -37,8 +40,6 @@ def error_rate(mistakes: Array) -> Estimate:
     """Return P_E from ``(splits, covers)`` counts of mistakes on a cover and its stego, or `UNTESTED`."""
     tested = mistakes != UNTESTED
     rate, margin, quantile = _mean_and_margin(mistakes / 2, tested)
-    if margin == 0 and 0 < rate < 1:
-        return Estimate(rate, rate, rate)
     # Wilson's interval, for the number of trials that has this variance, stays honest near 0.
     spread = margin**2 / (rate * (1 - rate)) if 0 < rate < 1 else quantile**2 / tested.any(axis=0).sum()
     centre, half = rate + spread / 2, np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
@@ -71,17 +72,13 @@ def _mean_and_margin(errors: Array, tested: Array) -> tuple[float, float, float]
     errors = errors * tested
     weights = tested / (splits * tested.sum(axis=1, keepdims=True))
     mean = float(np.mean(errors.sum(axis=1) / tested.sum(axis=1)))
-    times = tested.sum(axis=0)
-    covers = np.count_nonzero(times)
+    covers = np.count_nonzero(tested.any(axis=0))
     # What resampling covers gives, in closed form.
     variance = np.square(((errors - mean) * weights).sum(axis=0)).sum() * covers / max(covers - 1, 1)
-    # A cover also trains the classifiers that judge the others, which resampling test results cannot see.
-    # How much a cover's verdict varies between training sets measures that.
-    if repeats := times.sum() - covers:
-        within = (np.square(errors).sum() - (errors.sum(axis=0) ** 2 / np.maximum(times, 1)).sum()) / repeats
-        variance += max(within, 0) / covers * (splits - 1) / splits
+    # Covers that all agree do not prove that the next one would, so allow for one mistake more.
+    variance += (0.5 / covers) ** 2
     quantile = float(stdtrit(max(covers - 1, 1), 0.975))
-    return mean, quantile * float(np.sqrt(variance)), quantile
+    return mean, quantile * float(np.sqrt(_TRAINING_FACTOR * variance)), quantile
 
 
 def secure_payload(curve: Sequence[tuple[float, Estimate]], p_e: float) -> tuple[float | None, ...]:
