@@ -1,5 +1,9 @@
-"""The classifiers' part of speed.py: three fits on half of the covers, beside sealwatch's ensemble."""
+"""The classifiers' part of speed.py: three fits on half of the covers, beside sealwatch's ensemble.
 
+Run alone, it keeps stegos and features in the current folder for the next time.
+"""
+
+import argparse
 import subprocess
 import time
 from pathlib import Path
@@ -8,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import stegmeter
-from common import COMMAND, show
+from common import COMMAND, machine, peers, show
 from stegmeter.core.calls import classify, train
 
 CELLS = ("juniward", "dctr"), ("juniward", "gfr"), ("crf", "gfr")
@@ -61,3 +65,13 @@ def compare(covers, peer):
     show(rows, [f"{len(training) // 2} pairs", *totals])
     seconds, _ = ours("svm", training[: 2 * SVM_PAIRS, :SVM_FEATURES].copy(), test[:, :SVM_FEATURES])
     print(f"svm, with its search, on {SVM_PAIRS} pairs of {SVM_FEATURES} features: {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--covers", type=Path, required=True, help="a folder of JPEG covers")
+    parser.add_argument("--peers", required=True, help="the Python of an environment with sealwatch")
+    options = parser.parse_args()
+    with peers(options.peers) as call:
+        print(machine(), call("versions"), end="\n\n")
+        compare(options.covers, call)

@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import stegmeter
-from common import machine, mosaics, peers, read_folder, show
+from common import machine, mosaics, peers, read_folder, remember_keys, show
 from stegmeter.core.calls import Sender
 
 JPEG, PIXELS = ["uerd", "juniward", "jmipod", "crf"], ["suniward", "hill", "wow", "mipod", "lsbm"]
@@ -22,6 +22,7 @@ def losses(name, covers):
 
 
 def round_trip(seed, jpegs, lossless):
+    remember_keys()
     rng = np.random.default_rng(seed)
     embedder = stegmeter.embedder(name := str(rng.choice(JPEG + PIXELS)))
     source = rng.choice(jpegs if name in JPEG else lossless)

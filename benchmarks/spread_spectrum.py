@@ -7,7 +7,7 @@ from joblib import Parallel, delayed
 from sklearn.metrics import roc_auc_score
 
 import stegmeter
-from common import read_folder, show
+from common import read_folder, remember_keys, show
 
 STRENGTHS = {"additive": [1, 2, 4.42, 8, 16], "multiplicative": [0.01, 0.02, 0.05, 0.1, 0.2]}
 NAMES = ["ssis_additive", "ssis_dct_additive", "ssis_multiplicative", "ssis_dct_multiplicative"]
@@ -20,6 +20,7 @@ def channel(embedder, cover):
 
 def round_trip(embedder, cover, message):
     """Return whether `hide` accepted the message. Wrong bytes stop the benchmark."""
+    remember_keys()
     try:
         stego = stegmeter.hide(embedder, cover, message, b"benchmark")
     except stegmeter.MessageError:

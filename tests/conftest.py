@@ -93,9 +93,8 @@ def tracking_server(tmp_path, free_port):
     running = []
 
     def start():
-        running.append(
-            subprocess.Popen([sys.executable, "-m", "mlflow", "server", *arguments], cwd=folder, env=environment)
-        )
+        server = [sys.executable, "-m", "mlflow", "server", *arguments]
+        running.append(subprocess.Popen(server, cwd=folder, env=environment, stdout=subprocess.DEVNULL))
         for _ in range(600):
             with socket.socket() as client:
                 if not client.connect_ex(("127.0.0.1", free_port)):

@@ -217,6 +217,7 @@ def first_format(tmp_path):
 def test_results_stored_by_the_first_version_open_whole(cli, first_format):
     expected = json.loads((ROOT / "tests/stored/format1/report.json").read_text(encoding="utf-8"))
     found = cells(cli, "--workspace", first_format, "--baseline", "uerd")
+    assert found[0]["difference"] == pytest.approx(expected[0]["p_e"] - expected[1]["p_e"])
     assert [{key: cell[key] for key in old} for cell, old in zip(found, expected, strict=True)] == expected
     assert cli("report", "--workspace", first_format, "--format", "html").stdout.count("<img") == 3
 

@@ -1,5 +1,6 @@
 """Other people's plugins: loading, checking, and never serving stale results."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -139,6 +140,21 @@ def test_edits_recompute_exactly_what_depends_on_them(cli, tmp_path, workspace, 
     assert (edited["b"], same_covers, len(more_stegos)) == (rates["b"], covers, 1.5 * len(stegos))
     write(helper, "POWER = 1")
     assert run() == (rates, more_stegos, covers)
+
+
+def test_a_module_edited_in_a_live_interpreter_is_never_run_stale(tmp_path, jpeg_covers, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    plugin_file(tmp_path / "live.py", "live")
+    live = importlib.import_module("live")
+    before = evaluate(jpeg_covers, embedder=live.Plugin(), workers=2).metrics["change_rate"]
+    plugin_file(tmp_path / "live.py", "live", "np.ones(image.values.shape)")
+    with pytest.raises(PluginError, match="reload it"):
+        evaluate(jpeg_covers, embedder=live.Plugin(), workers=2)
+    rates = [
+        evaluate(jpeg_covers, embedder=importlib.reload(live).Plugin(), workers=n).metrics["change_rate"]
+        for n in (2, 1)
+    ]
+    assert rates[0] == rates[1] != before
 
 
 def test_a_file_parameter_counts_by_content(tmp_path):

@@ -17,7 +17,7 @@ from stegmeter.results.result import Result
 from stegmeter.results.statistics import error_rate
 from stegmeter.tracking import store as store_module
 from stegmeter.tracking.store import Store
-from stegmeter.tracking.writer import drain
+from stegmeter.tracking.writer import drain, mark_requested
 from support import cells, evaluate
 
 NASTY = "=1+1 <script>alert('x')</script> $a_b$ & 50% #1 {\\input} |~^ [x] *ž* 你"
@@ -106,6 +106,15 @@ def test_parameters_coding_and_versions_label_their_rows(made):
     labels = {cell.embedder: cell.result for cell in label_cells(results)}
     expected = "a [older version]", None, "a", "a(x=1)", "a with stc(h=10)"
     assert labels == {label: result for label, result in zip(expected, results, strict=True) if label}
+
+
+def test_the_chart_names_the_curves_of_older_versions(made, workspace):
+    for code in "12":
+        log(workspace, [made("a", int(code) / 10, code=code)])
+    store = Store(workspace, create=False)
+    assert ["older" in run.info.run_name for run in store.runs("curve")] == [False, True]
+    mark_requested(store, list(store.cells().values())[:1])
+    assert ["older" in run.info.run_name for run in store.runs("curve")] == [True, False]
 
 
 def test_secure_payloads_and_published_figures(made):

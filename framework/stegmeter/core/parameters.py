@@ -1,6 +1,7 @@
 """A plugin's annotated attributes are its parameters."""
 
 import difflib
+import time
 import typing
 from collections.abc import Iterable
 from functools import cache
@@ -51,6 +52,11 @@ class Plugin:
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
+    _defined_at: ClassVar[float]
+
+    def __init_subclass__(cls) -> None:
+        # Tells later whether the source on disk is still the one that was imported.
+        cls._defined_at = time.time()
 
     def __init__(self, **parameters: Any) -> None:
         plugin: type = type(self)

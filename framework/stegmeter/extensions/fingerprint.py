@@ -4,6 +4,7 @@ import ast
 import importlib.metadata
 import importlib.util
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -43,6 +44,16 @@ class Fingerprint:
         """Identifies the sources, wherever they are."""
         return digest(sorted(self.sources.values()))
 
+    def edited_since(self, moment: float) -> list[Path]:
+        """Return the sources that were saved after a moment, or that differ from what was found."""
+        files = {path: content for path, content in self.sources.items() if path.is_file()}
+        return [
+            path
+            for path, content in files.items()
+            # A time in the future is another machine's clock, not an edit.
+            if moment < path.stat().st_mtime <= time.time() or content_digest(path) != content
+        ]
+
     def version(self) -> str:
         """Identify the sources, the libraries and the framework together."""
         libraries = sorted(self.libraries | {"numpy", "PIL"})
@@ -72,8 +83,8 @@ def fingerprint(plugin: type) -> Fingerprint:
             found.deferred.append(path)
         if path.suffix == ".py":
             pending += _imports(data, name if path.stem == "__init__" else name.rpartition(".")[0])
-    if _locate(plugin.__module__) is None:
-        # Defined in a notebook or at a prompt.
+    if _locate(plugin.__module__) is None or "<locals>" in plugin.__qualname__:
+        # Defined in a notebook, or inside a function whose variables it may use.
         found.sources[Path(plugin.__qualname__)] = digest_bytes(cloudpickle.dumps(plugin))
     return found
 

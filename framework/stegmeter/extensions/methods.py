@@ -1,23 +1,27 @@
 """A chosen plugin with its parameters: what identifies it, and how any process builds it."""
 
 import json
+import math
 import os
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID, uuid4
 
+import cloudpickle
 import joblib
 from pydantic import BaseModel
 
-from stegmeter.core.digests import digest
-from stegmeter.errors import SettingError
+from stegmeter.core.digests import digest, digest_bytes
+from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.fingerprint import content_digest, edited, fingerprint
 from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import Kind, defaults, registry
 
-_built: dict[tuple[str, str], Any] = {}
+_built: dict[UUID, Any] = {}
 
 
 class MethodRecord(BaseModel, frozen=True):
@@ -59,12 +63,20 @@ class Method:
         """Choose a plugin from the registry."""
         instance = registry(files).find(kind, name).create(parameters)
         sources = fingerprint(type(instance)).source_digest  # type: ignore[arg-type]
-        return cls._describe(name, instance, partial(_create, kind, name, parameters, files, sources))
+        return cls._describe(name, instance, partial(_create, kind, name, parameters, files, sources, uuid4()))
 
     @classmethod
     def of(cls, instance: Any) -> "Method":
         """Wrap an instance, which travels to workers by pickling."""
-        return cls._describe(getattr(instance, "name", type(instance).__name__), instance, lambda: instance)
+        plugin: type = type(instance)
+        name = getattr(instance, "name", plugin.__name__)
+        for path in fingerprint(plugin).edited_since(getattr(plugin, "_defined_at", math.inf)):
+            # A script's own classes travel by value, so editing it changes nothing here.
+            if str(path) != getattr(sys.modules["__main__"], "__file__", None):
+                raise PluginError(f"{path} was edited after {name} was imported; reload it, or restart Python")
+        method = cls._describe(name, instance, lambda: instance)
+        state = {key: value for key, value in vars(instance).items() if key not in method.record.parameters}
+        return replace(method, key=digest(method.key, digest_bytes(cloudpickle.dumps(state)))) if state else method
 
     @classmethod
     def _describe(cls, name: str, instance: Any, factory: Callable[[], Any]) -> "Method":
@@ -95,12 +107,9 @@ class Method:
 
     def build(self) -> Any:
         """Return this process's instance, which is built once."""
-        identity = self.key, json.dumps(self.record.parameters)
-        if identity not in _built:
-            instance = self._factory()
-            self.require_unchanged()
-            _built[identity] = instance
-        return _built[identity]
+        instance = self._factory()
+        self.require_unchanged()
+        return instance
 
     def require_unchanged(self) -> None:
         """Refuse to go on if a file that the plugin may still read has been edited."""
@@ -109,11 +118,15 @@ class Method:
                 raise edited(self.name, path)
 
 
-def _create(kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...], sources: str) -> Any:
-    entry = registry(files).find(kind, name)
-    if fingerprint(entry.plugin).source_digest != sources:
-        raise edited(name, "the source")
-    return entry.create(parameters)
+def _create(
+    kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...], sources: str, choice: UUID
+) -> Any:
+    if choice not in _built:
+        entry = registry(files).find(kind, name)
+        if fingerprint(entry.plugin).source_digest != sources:
+            raise edited(name, "the source")
+        _built[choice] = entry.create(parameters)
+    return _built[choice]
 
 
 def _named_files(plugin: str, parameters: dict[str, Any]) -> dict[str, Path]:

@@ -108,9 +108,8 @@ class Registry:
         try:
             entries, presets = _announced(module, origin)
             for entry in entries:
-                for path in fingerprint(entry.plugin).sources:
-                    if path.is_file() and started < path.stat().st_mtime <= time.time():
-                        raise edited(entry.name, path)
+                for path in fingerprint(entry.plugin).edited_since(started):
+                    raise edited(entry.name, path)
         except (Exception, SystemExit) as error:
             cause = error if isinstance(error, PluginError) else plugin_traceback(error)
             self.problems.append(Problem(origin, f"{origin} is not a valid plugin: {cause}", True))

@@ -11,6 +11,7 @@ from stegmeter.files.paths import user_path
 from stegmeter.pipeline.job import Planner
 from stegmeter.pipeline.run import Failure, run_job
 from stegmeter.pipeline.settings import Settings
+from stegmeter.pipeline.workers import expect_code
 from stegmeter.results.result import Result
 
 Covers = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -54,6 +55,7 @@ def evaluate(  # type: ignore[misc]
     """
     sender, warden = _method("embedder", embedder), _method("detector", detector)
     learner = _method("classifier", warden.build().classifier if classifier is None else classifier)
+    expect_code({method.name: method.record.code for method in (sender, warden, learner)})
     with tempfile.TemporaryDirectory(prefix="stegmeter-", ignore_cleanup_errors=True) as scratch:
         settings = Settings.checked(
             payload=payload,

@@ -26,6 +26,18 @@ Output = TypeVar("Output")
 # Python with NumPy, numba and scikit-learn loaded.
 WORKER_BYTES = 300 * 10**6
 
+# joblib replaces its workers when their initial arguments change, so those hold what must not be stale.
+_code: object = None
+_versions: dict[str, str] = {}
+
+
+def expect_code(versions: dict[str, str]) -> None:
+    """Have new workers started if a plugin was reloaded, since the old ones hold its old modules."""
+    global _code
+    if any(_versions.get(name, version) != version for name, version in versions.items()):
+        _code = dict(versions)
+    _versions.update(versions)
+
 
 def usable_cores() -> int:
     """Return the cores that affinity, cgroups and Slurm allow."""
@@ -91,7 +103,8 @@ def _outputs(task: Callable[[Item], Output], items: Sequence[Item], workers: int
             yield from map(task, items)
         return
     # Workers outlive the pauses between jobs, and so keep the plugins as they were when the sweep began.
-    options = {"initializer": _start_worker, "initargs": (os.getpid(),), "idle_worker_timeout": 86400}
+    setting = _code, tuple(sys.path), Path.cwd()
+    options = {"initializer": _start_worker, "initargs": (os.getpid(), setting), "idle_worker_timeout": 86400}
     with joblib.parallel_config("loky", inner_max_num_threads=1, **options):
         parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
     warnings.filterwarnings("ignore", ".*tasks .*(cancelled|not used)", module="joblib")
@@ -104,7 +117,7 @@ def _outputs(task: Callable[[Item], Output], items: Sequence[Item], workers: int
         ) from None
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(parent: int, setting: object) -> None:
     # Ctrl-C reaches the whole process group, and the parent stops its workers itself.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     die_with(parent)

@@ -9,11 +9,9 @@ from typing import TypeVar
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
-from stegmeter.results.result import CoversRecord, Result
+from stegmeter.results.result import OLDER, CoversRecord, Result
 
 Key = TypeVar("Key", bound=Hashable)
-
-OLDER = " [older version]"
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from stegmeter.core.parameters import unknown_choice
-from stegmeter.report.cells import OLDER, Cell, group
+from stegmeter.report.cells import Cell, group
+from stegmeter.results.result import OLDER
 from stegmeter.results.statistics import Estimate, difference
 
 

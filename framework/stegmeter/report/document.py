@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from stegmeter.report.cells import OLDER, Cell, group
+from stegmeter.report.cells import Cell, group
 from stegmeter.report.comparison import against_baseline, best_cells, conclusive
 from stegmeter.report.published import Paper
+from stegmeter.results.result import OLDER
 from stegmeter.results.statistics import Estimate, secure_payload
 
 _RATES = {"true positives": "P_D", "false positives": "P_FA", "accuracy": "accuracy"}

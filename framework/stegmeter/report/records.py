@@ -5,8 +5,9 @@ import io
 import json
 from typing import Any
 
-from stegmeter.report.cells import OLDER, Cell
+from stegmeter.report.cells import Cell
 from stegmeter.report.document import Report
+from stegmeter.results.result import OLDER
 
 
 def as_json(report: Report) -> str:

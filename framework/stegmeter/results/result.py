@@ -17,6 +17,9 @@ from stegmeter.results.statistics import Estimate
 FORMAT = 1
 RECORD, SCORES, CHANGE_MAP, CONFIG = "result.json", "scores.npz", "change_map.png", "config.yaml"
 
+# Follows the name of a result whose plugin has changed since.
+OLDER = " [older version]"
+
 _FEW_COVERS, _WIDE_INTERVAL = 100, 0.2
 
 

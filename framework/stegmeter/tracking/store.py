@@ -62,9 +62,6 @@ class Store:
             elif not remote:
                 self._migrate(database)
                 self._follow_move(database)
-            if not self.is_server and self.uri.startswith("sqlite:"):
-                # The client's own store would leave an empty ./mlruns behind.
-                os.environ.setdefault("_MLFLOW_SERVER_ARTIFACT_ROOT", str(self.artifacts))
             self.client = MlflowClient(self.uri)
             experiment = self.client.get_experiment_by_name(EXPERIMENT)
             if experiment is None and create:
@@ -97,8 +94,8 @@ class Store:
             yield
 
     def runs(self, kind: str, key: str | None = None) -> list[Run]:
-        """Return all runs of a kind, or those with a key. Neither is ever a user's text."""
-        condition = f"tags.`{KIND}` = '{kind}'" + (f" and tags.`{KEY}` = '{key}'" if key else "")
+        """Return all runs of a kind, or those whose key starts so. Neither is ever a user's text."""
+        condition = f"tags.`{KIND}` = '{kind}'" + (f" and tags.`{KEY}` LIKE '{key}%'" if key else "")
         runs: list[Run] = []
         token = None
         with self.errors():

@@ -4,14 +4,14 @@ import json
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from mlflow.entities import Metric, Param, Run, RunTag
 
 from stegmeter.core.digests import digest
 from stegmeter.results.outbox import Outbox
-from stegmeter.results.result import FORMAT, RECORD, Result
+from stegmeter.results.result import FORMAT, OLDER, RECORD, Result
 from stegmeter.tracking.store import FORMAT_TAG, KEY, KIND, REQUESTED, Store
 
 # MLflow's steps are integers.
@@ -34,11 +34,13 @@ def drain(store: Store, outbox: Outbox, illustrate: Callable[[Result], Mapping[s
     return count
 
 
-def mark_requested(store: Store, runs: Iterable[Run]) -> None:
+def mark_requested(store: Store, runs: Collection[Run]) -> None:
     """Note that these cells were asked for again, so that undoing an edit makes them the newest."""
     with store.writing(), store.errors():
         for run in runs:
             store.client.set_tag(run.info.run_id, REQUESTED, _now())
+        for run_id in {run.data.tags[_PARENT] for run in runs}:
+            _make_current(store, store.client.get_run(run_id))
 
 
 def attach_to_curves(store: Store, cells: Iterable[Run], files: Mapping[str, bytes]) -> None:
@@ -52,7 +54,8 @@ def _log(store: Store, result: Result, figures: Mapping[str, bytes]) -> None:
     client, params = store.client, _params(result)
     name = _curve_name(result)
     versions = [(method.code, method.inputs, method.parameters) for method in result.methods.values()]
-    curve = _find_or_create(store, "curve", digest(result.curve, versions), name, {})
+    curve = _find_or_create(store, "curve", f"{result.curve}-{digest(versions)}", name, {})
+    _make_current(store, curve)
     payload = "unknown payload" if result.payload is None else f"{result.payload:g} {result.unit}"
     cell = _find_or_create(store, "cell", result.key, f"{payload}: {name}", {_PARENT: curve.info.run_id})
     if not curve.data.params:
@@ -76,11 +79,19 @@ def _log(store: Store, result: Result, figures: Mapping[str, bytes]) -> None:
     client.set_terminated(cell.info.run_id)
 
 
+def _make_current(store: Store, curve: Run) -> None:
+    """Tell a curve on the chart from those that other versions of its plugins made."""
+    for run in store.runs("curve", curve.data.tags[KEY].partition("-")[0]):
+        name = run.info.run_name.removesuffix(OLDER) + OLDER * (run.info.run_id != curve.info.run_id)
+        if name != run.info.run_name:
+            store.client.update_run(run.info.run_id, name=name)
+
+
 def _find_or_create(store: Store, kind: str, key: str, name: str, tags: dict[str, str]) -> Run:
     if found := store.runs(kind, key):
         return found[0]
     tags = tags | {KIND: kind, KEY: key, FORMAT_TAG: str(FORMAT), REQUESTED: str(_now())}
-    return store.client.create_run(store.experiment, tags=tags, run_name=_text(name)[:250])
+    return store.client.create_run(store.experiment, tags=tags, run_name=_text(name)[:230])
 
 
 def _curve_name(result: Result) -> str:

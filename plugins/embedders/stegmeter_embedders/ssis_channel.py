@@ -37,10 +37,11 @@ class SpreadSpectrumChannel(stegmeter.Channel):
         return blocks * (_BLOCK - _BODY_PARITY) + max(rest - _BODY_PARITY, 0)
 
     def trial(self, image: Pixels, key: Key) -> Array:
-        """Send a 1 in every sample, and return the soft decisions. Those at or below 0 are raw errors."""
+        """Send a random bit in every sample, and return the soft decisions: above 0 where they are right."""
         key = key.derive(b"trial")
-        noise = modulate(np.ones(self.modem.size(image.shape), np.uint8), key)
-        return demodulate(self.modem.evidence(self.modem.add(image.values, self.amplitude(image) * noise)), key)
+        bits = np.frombuffer(key.stream(self.modem.size(image.shape)), np.uint8) & 1
+        stego = self.modem.add(image.values, self.amplitude(image) * modulate(bits, key))
+        return np.asarray(demodulate(self.modem.evidence(stego), key) * (2.0 * bits - 1))
 
     def write(self, image: Pixels, header: bytes, key: Key, body: bytes, body_key: Key) -> Array:
         noise = np.empty(self.modem.size(image.shape), np.float32)
@@ -67,7 +68,7 @@ class SpreadSpectrumChannel(stegmeter.Channel):
         bits = 8 * (size + parity * -(-size // (_BLOCK - parity)))
         if bits > places.size:
             raise MessageError("the image is too small for the message that its header announces")
-        soft = demodulate(self.modem.evidence(image.values)[places], key)
+        soft = demodulate(self.modem.evidence(image.values)[:, places], key)
         combined = np.bincount(np.arange(soft.size) % bits, soft)
         try:
             return bytes(RSCodec(parity).decode(np.packbits(combined > 0).tobytes())[0])

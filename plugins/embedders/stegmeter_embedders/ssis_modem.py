@@ -33,9 +33,13 @@ def modulate(bits: Array, key: Key) -> Array:
 
 
 def demodulate(evidence: Array, key: Key) -> Array:
-    """Return a soft decision for each sample, above 0 for bit 1."""
-    ones = np.ones(evidence.size, np.uint8)
-    return np.asarray(evidence * (modulate(ones, key) - modulate(1 - ones, key)))
+    """Return a soft decision for each column of `Modem.evidence`, above 0 where bit 1's noise is the nearer."""
+    observed, response = evidence
+    zero, one = (modulate(np.full(observed.size, bit, np.uint8), key) for bit in (0, 1))
+    middle = (zero + one) / 2
+    # Whatever the bits, the noise follows the middle, and that gives the strength away.
+    strength = max(np.sum(observed * middle), 0) / max(np.sum(response * middle**2), 1e-30)
+    return np.asarray((observed - strength * response * middle) * (one - zero))
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Modem:
         """Return a plane's samples as a vector."""
         if not self.dct:
             return plane.ravel()
-        modes = stegmeter.block_dct(plane[: plane.shape[0] // 8 * 8, : plane.shape[1] // 8 * 8]).reshape(-1, 64)
+        modes = stegmeter.block_dct(_whole_blocks(plane)).reshape(-1, 64)
         return (modes if self.multiplicative else modes[:, 1:]).ravel()
 
     def add(self, pixels: Array, noise: Array) -> Array:
@@ -71,14 +75,24 @@ class Modem:
         return np.asarray(np.rint(noise.reshape(pixels.shape) + pixels).clip(0, 255), np.int32)
 
     def evidence(self, pixels: Array) -> Array:
-        """Estimate the noise in each sample without the cover, weighted by how reliable it is there."""
+        """Estimate the noise without the cover.
+
+        Returns two rows: each sample's estimate, weighted by its reliability; and what a unit of noise adds to it.
+        """
         restored = _trimmed_mean(mirror(pixels, 1))
         residual = pixels - restored
-        variance = box_mean(residual**2, 7) + 0.5
-        if not self.multiplicative:
-            return self.samples(residual / variance)
-        # A coefficient's noise is proportional to the coefficient, for which the stego's own has to stand in.
-        return np.asarray(self.samples(residual / variance) * self.samples(restored))
+        weight = 1 / (box_mean(residual**2, 7) + 0.5)
+        observed, response = self.samples(residual * weight), weight.ravel()
+        if self.dct:
+            means = stegmeter.block_dct(_whole_blocks(weight))[:, :, 0, 0].ravel() / 8
+            response = means.repeat(observed.size // means.size)
+        # Multiplicative noise is proportional to the cover's sample, for which the restored one stands in.
+        gain = self.samples(restored) if self.multiplicative else 1
+        return np.stack([observed * gain, response * gain**2])
+
+
+def _whole_blocks(plane: Array) -> Array:
+    return plane[: plane.shape[0] // 8 * 8, : plane.shape[1] // 8 * 8]
 
 
 @kernel
