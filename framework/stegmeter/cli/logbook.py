@@ -14,9 +14,10 @@ from stegmeter.report.published import Paper
 from stegmeter.results.outbox import Outbox
 from stegmeter.results.result import CHANGE_MAP, Result
 from stegmeter.tracking.store import Store
-from stegmeter.tracking.writer import attach_to_curves, drain, mark_requested
+from stegmeter.tracking.writer import attach_to_curves, curves_hold, drain, mark_requested
 
 _POLL_SECONDS = 1
+_REPORT = "report.html"
 
 
 class Logbook:
@@ -55,17 +56,19 @@ class Logbook:
         """Log the rest, attach the sweep's report to its curves, and return the results of these cells."""
         store = self._store
         self._drain()
-        cells = store.cells() if self._logged or not self._known.keys() >= set(keys) else self._known
+        changed = self._logged or not self._known.keys() >= set(keys)
+        cells = store.cells() if changed else self._known
         runs = {key: cells[key] for key in keys if key in cells}
         mark_requested(store, [run for key, run in runs.items() if key in self._known])
         results = store.results(runs.values())
-        if self._logged and results:
+        # A run that was stopped at the very end may have logged every cell, but no report.
+        if results and (changed or not curves_hold(store, runs.values(), _REPORT)):
             report = Report(label_cells(results), paper=paper, timings=True)
             images = [
                 section_images(section, lambda result: store.artifact(runs[result.key], CHANGE_MAP))
                 for section in report.sections
             ]
-            files = {"report.html": as_html(report, images).encode(errors="replace")}
+            files = {_REPORT: as_html(report, images).encode(errors="replace")}
             for number, section in enumerate(images, 1):
                 suffix = f"_{number}" if len(images) > 1 else ""
                 files |= {f"{title.lower().replace(' ', '_')}{suffix}.png": data for title, data in section.items()}

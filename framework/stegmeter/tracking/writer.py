@@ -39,15 +39,25 @@ def mark_requested(store: Store, runs: Collection[Run]) -> None:
     with store.writing(), store.errors():
         for run in runs:
             store.client.set_tag(run.info.run_id, REQUESTED, _now())
-        for run_id in {run.data.tags[_PARENT] for run in runs}:
+        for run_id in _curves(runs):
             _make_current(store, store.client.get_run(run_id))
 
 
 def attach_to_curves(store: Store, cells: Iterable[Run], files: Mapping[str, bytes]) -> None:
     """Add files to the curves that these cells lie on."""
     with store.writing(), store.errors():
-        for run_id in {run.data.tags[_PARENT] for run in cells}:
+        for run_id in _curves(cells):
             _upload(store, run_id, files)
+
+
+def curves_hold(store: Store, cells: Iterable[Run], name: str) -> bool:
+    """Return whether all the curves that these cells lie on have a file."""
+    with store.errors():
+        return all(name in {file.path for file in store.client.list_artifacts(curve)} for curve in _curves(cells))
+
+
+def _curves(cells: Iterable[Run]) -> set[str]:
+    return {run.data.tags[_PARENT] for run in cells}
 
 
 def _log(store: Store, result: Result, figures: Mapping[str, bytes]) -> None:
