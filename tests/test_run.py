@@ -122,7 +122,7 @@ def test_a_workspace_can_have_any_name_and_be_moved(run, cli, tmp_path, monkeypa
 
 
 def test_a_config_file_saved_on_windows(cli, tmp_path, jpeg_covers):
-    text = f"""# @package _global_
+    text = f"""---
 defaults:
   - override /embedder: nsf5
   - override /classifier: sklearn.naive_bayes.GaussianNB

@@ -50,6 +50,9 @@ class _UserConfigs(FileConfigSource):
         result = super().load_config(config_path)
         text = Path(self.path, self._normalize_file_name(config_path)).read_text(encoding="utf-8-sig")
         result.header = self._get_header_dict(text)
+        if config_path.startswith("experiment/"):
+            # Nothing else makes sense for a preset, and Hydra misses the line unless it comes first.
+            result.header["package"] = "_global_"
         return result
 
 
