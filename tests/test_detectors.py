@@ -129,7 +129,8 @@ def test_ccjrm(tmp_path, shape):
     assert np.allclose(stegmeter.detector("ccjrm").extract(stegmeter.read_image(path)), expected, atol=1e-7)
 
 
-def test_spam():
+@pytest.mark.parametrize("conditional", [False, True])
+def test_spam(conditional):
     pixels, halves = photo(0, 33, 40, grain=1).astype(int), []
     for steps in [(0, 1), (0, -1), (1, 0), (-1, 0)], [(1, 1), (-1, -1), (1, -1), (-1, 1)]:
         counts = np.zeros((4, 7, 7, 7))
@@ -137,8 +138,10 @@ def test_spam():
             if 0 <= y + 3 * down < 33 and 0 <= x + 3 * right < 40:
                 run = -np.diff([pixels[y + i * down, x + i * right] for i in range(4)])
                 counts[(direction, *(run.clip(-3, 3) + 3))] += 1
-        halves.append((counts / counts.sum(axis=3, keepdims=True).clip(min=1)).mean(axis=0))
-    features = stegmeter.detector("spam").extract(Pixels(pixels))
+        halves.append(
+            (counts / counts.sum(axis=3 if conditional else (1, 2, 3), keepdims=True).clip(min=1)).mean(axis=0)
+        )
+    features = stegmeter.detector("spam", conditional=conditional).extract(Pixels(pixels))
     assert np.allclose(np.sort(features.reshape(2, -1)), np.sort(np.reshape(halves, (2, -1))), atol=1e-6)
 
 

@@ -59,7 +59,7 @@ def test_suniward_and_wow():
 
 def test_hill():
     residual = correlate(GREY.values.astype(float), [[-1, 2, -1], [2, -4, 2], [-1, 2, -1]])
-    expected = uniform_filter(1 / uniform_filter(np.abs(residual), 3), 15)
+    expected = uniform_filter(1 / uniform_filter(np.abs(residual) / 4, 3), 15)
     assert np.allclose(stegmeter.embedder("hill").costs(GREY), expected)
 
 

@@ -7,7 +7,7 @@ from stegmeter import Array, Pixels
 from stegmeter_embedders.filters import box_mean, correlate, mirror, reciprocal_magnitude
 
 # Keeps flat regions finite.
-_STABILISER = 1e-10
+_STABILISER = 2.0**-23
 
 
 class Hill(stegmeter.CostEmbedder):
@@ -20,7 +20,7 @@ class Hill(stegmeter.CostEmbedder):
     )
 
     def costs(self, image: Pixels) -> Array:
-        residual = correlate(mirror(image.values, 1), [-1, 2, -1], [1, -2, 1])
+        residual = correlate(mirror(image.values, 1), [-0.5, 1, -0.5], [0.5, -1, 0.5])
         activity = box_mean(np.abs(residual, out=residual), 3)
         return box_mean(reciprocal_magnitude(activity, _STABILISER), 15)
 
