@@ -29,8 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     show_log()
     module, function = options.handler.split(":")
     try:
-        # Schedulers and `timeout` stop a job this way.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Schedulers stop a job with SIGTERM, and a shell starts background jobs with SIGINT ignored.
+        for stop in signal.SIGINT, signal.SIGTERM:
+            signal.signal(stop, signal.default_int_handler)
         return int(getattr(importlib.import_module(f"stegmeter.cli.{module}"), function)(options) or 0)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
