@@ -1,5 +1,6 @@
 """The built wheel beside the example package, outside the checkout; and the docs' commands and code."""
 
+import inspect
 import json
 import os
 import re
@@ -74,4 +75,5 @@ def test_the_tutorials_embedder_is_the_example_file():
 def test_every_public_name_is_documented():
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
     assert [name for name in stegmeter.__all__ if not re.search(rf"`{name}\b", page)] == []
-    assert all(getattr(stegmeter, name).__doc__ for name in stegmeter.__all__ if callable(getattr(stegmeter, name)))
+    public = [getattr(stegmeter, name) for name in stegmeter.__all__]
+    assert all(item.__doc__ for item in public if inspect.isclass(item) or inspect.isfunction(item))

@@ -1,5 +1,6 @@
 """`stegmeter run`: sweeps, what they log, and what they say about mistakes."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -170,7 +171,7 @@ def test_the_cache_keeps_its_limit_and_clearing_it_loses_no_result(run, cli, wor
 
 
 def test_help_and_glob_see_the_plugins(cli):
-    assert "crf, hill, jmipod" in cli("run", "--help").stdout
+    assert re.search(r"^embedder: .*crf, .*juniward, .*wow", cli("run", "--help").stdout, re.M)
     configs = Sweep(["-m", "embedder=glob(ssis*)", "detector=markov"], registry(())).configs()
     assert len(configs) == 4
     assert configs[0]["classifier"]["name"] == "svm"
