@@ -9,6 +9,7 @@ import zlib
 import jpegio
 import numpy as np
 import PIL.Image
+import psutil
 import pytest
 
 import stegmeter
@@ -151,3 +152,24 @@ def test_oversized_images_are_refused_under_a_memory_cap(tmp_path):
     """
     done = subprocess.run([sys.executable, write(tmp_path / "s.py", script)], capture_output=True, text=True)
     assert done.stdout.count("too large") == 4, done.stderr
+
+
+def test_every_jpeg_method_accepts_800_by_600_with_subsampled_chroma(tmp_path):
+    colour = np.dstack([photo(seed, 600, 800) for seed in range(3)])
+    cover = stegmeter.read_image(save(colour, tmp_path / "a.jpg", subsampling=2))
+    for name in "uerd", "juniward", "jmipod", "crf", "nsf5":
+        assert (stegmeter.embed(stegmeter.embedder(name), cover, 0.4).values != cover.values).any()
+    chances = stegmeter.probabilities(stegmeter.embedder("uerd"), cover, 0.4)
+    for name, size in {"dctr": 8000, "gfr": 17_000, "ccjrm": 22_510, "sca_dctr": 8000, "sca_gfr": 17_000}.items():
+        features = stegmeter.detector(name).extract(cover, *[chances] * name.startswith("sca"))
+        assert np.isfinite(features).sum() == size
+
+
+def test_a_long_run_of_writes_leaks_nothing(tmp_path):
+    image, process, used = stegmeter.read_image(save(photo(0, 256, 256), tmp_path / "a.jpg")), psutil.Process(), []
+    for _ in range(2):
+        for _ in range(500):
+            stegmeter.write_image(image, tmp_path / "b.jpg")
+        used.append(process.memory_info().rss)
+    # Leaking one image's coefficients each time would add 130 MB.
+    assert used[1] - used[0] < 20e6

@@ -33,6 +33,7 @@ def test_a_sweep_logs_cells_under_curves_and_repeating_it_adds_nothing(run, cli,
     ]
     assert found[3]["p_e"] == evaluate(jpeg_covers).p_e
     assert f"{100 * found[3]['p_e']:.2f}" in printed
+    assert "too wide, to conclude anything" in printed
     curve = next(run.info.run_id for run in curves if run.data.params["embedder"] == "uerd")
     history = {point.step: point.value for point in store.client.get_metric_history(curve, "P_E")}
     assert history == {200: found[2]["p_e"], 400: found[3]["p_e"]}

@@ -9,7 +9,7 @@ from typing import Any
 from stegmeter.cli.choices import choose, load_plugins
 from stegmeter.core.contract import domains
 from stegmeter.core.parameters import unknown_choice
-from stegmeter.errors import PluginError, SettingError
+from stegmeter.errors import PluginError
 from stegmeter.extensions.checks import run_checks
 from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import KINDS, Entry, Kind, Registry, defaults
@@ -33,7 +33,8 @@ def check(options: argparse.Namespace) -> int:
         for kind in _kinds_of(name, plugins):
             plugin = choose(options, kind, name, options.set).build()
             if isinstance(plugin, Premade):
-                raise SettingError("premade only reads files, so it has no contract to check")
+                print("premade only reads files, so it has no contract to check.")
+                continue
             report = run_checks(plugin)
             print(f"{kind} {name}")
             for title, why in report.outcomes.items():
