@@ -110,7 +110,7 @@ def test_ctrl_c_stops_busy_workers_and_says_how_to_resume(tmp_path, workspace, j
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate(timeout=60)[1]
     assert process.returncode == 130
-    assert "same command again to resume" in said
+    assert said.endswith("Run the same command again to resume.\n")
     assert not alive(children)
 
 

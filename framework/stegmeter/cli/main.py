@@ -26,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     options.hydra = rest
     options.plugins = tuple(dict.fromkeys(getattr(options, "plugins", ())))
+    # After an interruption, joblib's helper process warns of what it is about to clean up anyway.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     show_log()
     module, function = options.handler.split(":")
     try:
