@@ -68,10 +68,10 @@ def main():
             "400 covers of 808 x 808": [f"covers.path={folder}/808", "workers=2"],
         }
         for name, overrides in runs.items():
-            wall, cpu, peak, plugins = cold_run("embedder=juniward", "detector=dctr", "splits=2", *overrides)
+            wall, cpu, peak, plugins = cold_run("embedder=juniward", "detector=dctr", *overrides)
             rows.append([name, f"{wall:.0f}", f"{cpu:.0f}", f"{peak / 1e9:.2f}", f"{1 - plugins / cpu:.0%}"])
     print(machine())
-    show(rows, ["J-UNIWARD, DCTR, 2 splits", "wall, s", "CPU, s", "memory, GB", "CPU outside plugins"])
+    show(rows, ["J-UNIWARD, DCTR, 10 splits", "wall, s", "CPU, s", "memory, GB", "CPU outside plugins"])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ def kernel(function: _Function) -> _Function:
     """Compile a loop with numba, cached on disk, and free to vectorise sums.
 
     Infinities and NaN keep their meaning. numba's cache notices edits to the kernel's own file only, so keep
-    a kernel and the kernels that it calls in one module.
+    a kernel and the kernels that it calls in one module. Make very large arrays outside it, because NumPy asks
+    for huge pages and numba does not.
     """
     compiler = numba.njit(cache=True, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
     return cast(_Function, compiler(function))

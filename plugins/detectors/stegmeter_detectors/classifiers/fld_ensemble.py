@@ -65,7 +65,8 @@ class FldEnsemble(PairedClassifier):
         varying = np.flatnonzero(scale) if scale.any() else np.arange(1)
         covers_first = np.argsort(is_stego, kind="stable")
         is_stego, groups, pairs = is_stego[covers_first], groups[covers_first], int(groups.max()) + 1
-        by_feature = _transposed(X, covers_first, self.mean_, scale)
+        by_feature = np.empty(X.shape[::-1], np.float32)
+        _transpose(X, covers_first, self.mean_, scale, by_feature)
         sizes = self._sizes(varying.size, pairs)
 
         votes = np.zeros((sizes.size, is_stego.size), np.int32)
@@ -128,7 +129,8 @@ def _discriminants(by_feature: Array, features: Array, draws: Array, is_stego: A
     drawn = np.flatnonzero(draws).astype(np.uint32)
     covers = int(np.sum(~is_stego[drawn]))
     shares = draws[drawn] / np.where(is_stego[drawn], draws[is_stego].sum(), draws[~is_stego].sum())
-    centred, shift = _centre(by_feature, features, drawn, shares.astype(np.float32), covers)
+    centred = np.empty((features.size, drawn.size), np.float32)
+    shift = _centre(by_feature, features, drawn, shares.astype(np.float32), covers, centred)
     scatter = blas.ssyrk(1.0, centred.T, trans=1, lower=1)
     diagonal = scatter.diagonal().copy()
     # Histograms that sum to 1 make the scatter singular, and float32 can then make it indefinite.
@@ -154,20 +156,17 @@ def _thresholds(projections: Array, draws: Array, is_stego: Array) -> Array:
 
 
 @kernel
-def _transposed(X: Array, rows: Array, mean: Array, scale: Array) -> Array:
-    by_feature = np.empty((X.shape[1], rows.size), np.float32)
+def _transpose(X: Array, rows: Array, mean: Array, scale: Array, by_feature: Array) -> None:
     for start in range(0, rows.size, 64):
         for j in range(X.shape[1]):
             for i in range(start, min(start + 64, rows.size)):
                 by_feature[j, i] = (X[rows[i], j] - mean[j]) * scale[j]
-    return by_feature
 
 
 @kernel
-def _centre(by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int) -> tuple[Array, Array]:
-    """Return the drawn rows, centred by class and weighted, and the stegos' mean less the covers'."""
-    centred, shift = np.empty((features.size, drawn.size), np.float32), np.zeros(features.size, np.float32)
-    roots = np.sqrt(shares)
+def _centre(by_feature: Array, features: Array, drawn: Array, shares: Array, covers: int, centred: Array) -> Array:
+    """Fill `centred` with the drawn rows, centred by class and weighted. Return the stegos' mean less the covers'."""
+    shift, roots = np.zeros(features.size, np.float32), np.sqrt(shares)
     for j in range(features.size):
         source = by_feature[features[j]]
         for sign, start, end in ((-1, 0, covers), (1, covers, drawn.size)):
@@ -185,7 +184,7 @@ def _centre(by_feature: Array, features: Array, drawn: Array, shares: Array, cov
             for i in range(row.size):
                 row[i] = (row[i] - mean) * root[i]
             shift[j] += sign * mean
-    return centred, shift
+    return shift
 
 
 @stegmeter.hookimpl

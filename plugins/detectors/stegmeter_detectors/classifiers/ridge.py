@@ -59,7 +59,8 @@ class Ridge(PairedClassifier):
         # Rare bins are noisy, so full standardisation weighs them too much: it cost a point of error.
         deviation = 1 / scale[scale > 0]
         scale = np.sqrt(scale / (deviation.mean() if deviation.size else 1))
-        levels, unit = _quantised(X, self.mean_, scale)
+        levels = np.empty(X.shape, np.int16)
+        unit = _quantise(X, self.mean_, scale, levels)
         rank = np.random.default_rng(self.random_state).permutation(groups.max() + 1)[groups]
         held_out = rank < max(1, _VALIDATION_SHARE * (groups.max() + 1))
         lanczos = _Lanczos(levels, unit, np.stack([~held_out, np.ones_like(held_out)]), is_stego)
@@ -149,18 +150,17 @@ class _Lanczos:
 
 
 @kernel
-def _quantised(X: Array, mean: Array, scale: Array) -> tuple[Array, Array]:
-    """Return the scaled features as int16, and the value of one level of each."""
+def _quantise(X: Array, mean: Array, scale: Array, levels: Array) -> Array:
+    """Fill `levels` with the scaled features as int16. Return the value of one level of each."""
     reach = np.full(X.shape[1], 1e-30, np.float32)
     for i in range(len(X)):
         for j in range(X.shape[1]):
             reach[j] = max(reach[j], abs(X[i, j] - mean[j]))
     gain = np.float32(32767) / reach
-    levels = np.empty(X.shape, np.int16)
     for i in range(len(X)):
         for j in range(X.shape[1]):
             levels[i, j] = np.int16(np.rint((X[i, j] - mean[j]) * gain[j]))
-    return levels, scale / gain
+    return scale / gain
 
 
 @kernel
