@@ -23,7 +23,7 @@ def cpu_seconds():
 
 
 def cold_run(*overrides):
-    """Return wall seconds, CPU seconds, peak bytes of all processes, and the CPU seconds inside plugins."""
+    """Return wall seconds, CPU seconds, peak bytes of all processes, and the cells."""
     with tempfile.TemporaryDirectory() as workspace:
         start, cpu, peak = time.perf_counter(), cpu_seconds(), 0
         run = psutil.Popen([COMMAND, "run", *overrides, f"workspace={workspace}"], stdout=subprocess.DEVNULL)
@@ -34,7 +34,7 @@ def cold_run(*overrides):
                 run.wait(0.5)
         wall, cpu = time.perf_counter() - start, cpu_seconds() - cpu
         cells = json.loads(subprocess.check_output([COMMAND, "report", "--workspace", workspace, "--format", "json"]))
-    return wall, cpu, peak, plugin_seconds(cells)
+    return wall, cpu, peak, cells
 
 
 def plugin_seconds(cells):
@@ -55,23 +55,24 @@ def main():
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     real, rows = f"covers.path={options.covers}", []
     with tempfile.TemporaryDirectory() as folder:
-        # A second mosaic of the same tiles would be a duplicate, so each is shifted by a row of its own.
+        # A second mosaic of the same tiles would be left out as a duplicate, so later ones are shifted by some rows.
         for side in 256, 808:
-            for index, image in enumerate(islice(mosaics(options.images, side + 4, side), 400)):
-                cover = stegmeter.Pixels(image.values[index // 100 :][:side]).compress(75)
+            for index, image in enumerate(islice(mosaics(options.images, side + 100, side), 1000)):
+                cover = stegmeter.Pixels(image.values[index // 10 :][:side]).compress(75)
                 stegmeter.write_image(cover, Path(folder, str(side), f"{index}.jpg"))
         runs = {
-            "1,000 covers": [real, "covers.limit=1000", "workers=2"],
+            "some covers": [real, "covers.limit=1000", "workers=2"],
             "all covers": [real, "workers=2"],
             "all covers, one worker": [real, "workers=1"],
-            "400 covers of 256 x 256": [f"covers.path={folder}/256", "workers=2"],
-            "400 covers of 808 x 808": [f"covers.path={folder}/808", "workers=2"],
+            "mosaics of 256 x 256": [f"covers.path={folder}/256", "workers=2"],
+            "mosaics of 808 x 808": [f"covers.path={folder}/808", "workers=2"],
         }
         for name, overrides in runs.items():
-            wall, cpu, peak, plugins = cold_run("embedder=juniward", "detector=dctr", *overrides)
-            rows.append([name, f"{wall:.0f}", f"{cpu:.0f}", f"{peak / 1e9:.2f}", f"{1 - plugins / cpu:.0%}"])
+            wall, cpu, peak, cells = cold_run("embedder=juniward", "detector=dctr", *overrides)
+            outside = f"{1 - plugin_seconds(cells) / cpu:.0%}"
+            rows.append([name, cells[0]["covers"], f"{wall:.0f}", f"{cpu:.0f}", f"{peak / 1e9:.2f}", outside])
     print(machine())
-    show(rows, ["J-UNIWARD, DCTR, 10 splits", "wall, s", "CPU, s", "memory, GB", "CPU outside plugins"])
+    show(rows, ["J-UNIWARD, DCTR, 10 splits", "covers", "wall, s", "CPU, s", "memory, GB", "CPU outside plugins"])
 
 
 if __name__ == "__main__":
