@@ -82,7 +82,7 @@ def measure(folder, size, quality, peer):
     for name, arguments in commands.items():
         own, other = np.mean(ours[name]), np.mean(theirs[name]) if theirs.get(name, [None])[0] else None
         whole = arguments and cpu_seconds(partial(command_line, [*arguments, str(inputs), "--workers", "1"]), 1) / given
-        beside = [f"{1000 * other:.1f}", f"{other / own:.0f}x"] if other else ["", ""]
+        beside = [f"{1000 * other:.1f}", f"{other / own:.{0 if other > 10 * own else 1}f}x"] if other else ["", ""]
         yield [name, size, quality or "", f"{1000 * own:.2f}", *beside, f"{1000 * whole:.1f}" if whole else ""]
 
 

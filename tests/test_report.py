@@ -55,6 +55,10 @@ def log(workspace, results):
     drain(Store(workspace, create=True), Outbox(workspace), lambda result: {})
 
 
+def test_no_embedder_is_best_in_the_control(made):
+    assert [row["best"] for row in rows([made("a", 0.5, payload=0), made("b", 0.5, payload=0)])] == [False, False]
+
+
 def test_the_best_is_marked_with_those_that_cannot_be_told_from_it(made):
     results = [made("a", 0.4703), made("b", 0.4701), made("c", 0.35)]
     assert [row["best"] for row in rows(results)] == [True, True, False]

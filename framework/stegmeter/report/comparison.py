@@ -15,7 +15,8 @@ def conclusive(cell: Cell) -> bool:
 
 def best_cells(cells: Sequence[Cell]) -> set[Cell]:
     """Return the most secure embedder of each comparison, with those that cannot be told apart from it."""
-    eligible = [c for c in cells if conclusive(c) and c.result.payload is not None and OLDER not in c.embedder]
+    # An unknown payload allows no ranking, and 0 is the control.
+    eligible = [c for c in cells if conclusive(c) and c.result.payload and OLDER not in c.embedder]
     best: set[Cell] = set()
     for rivals in group(eligible, lambda cell: _fixed(cell, "embedder")).values():
         if len(rivals) > 1:

@@ -93,9 +93,10 @@ def _tex(text: str) -> str:
 def _tabular(table: Table, caption: str) -> str:
     def show(entry: Entry) -> str:
         text = rf"\textbf{{{_tex(entry.text)}}}" if entry.bold else _tex(entry.text)
-        # Stacked, ten columns with their intervals fit a page.
+        # Stacked, ten columns with their intervals fit a page. [t] keeps the value on the line of the row's name.
         details = [rf"\tiny {_tex(part)}" for part in re.split(r" (?=paper)", entry.detail) if part]
-        return r"\shortstack{" + r"\\".join([text, *details]) + "}" if details else text
+        stack = r"\\[-3pt]".join([text, *details])
+        return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{stack}\end{{tabular}}" if details else text
 
     values = len(table.headings) - table.labels
     lines = [
@@ -113,5 +114,7 @@ def _tabular(table: Table, caption: str) -> str:
     for above, row in pairwise([[Entry("\0")], *table.rows]):
         starts_block = above[0] != row[0]
         lines += [r"\midrule"] * starts_block
-        lines.append(" & ".join([show(row[0]) * starts_block, *map(show, row[1:])]) + r" \\")
+        # The classifier goes under its detector, which leaves the width to the figures.
+        name, plus, classifier = row[0].text.partition(" + ")
+        lines.append(" & ".join([show(Entry(name, plus + classifier)) * starts_block, *map(show, row[1:])]) + r" \\")
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}"])
