@@ -103,7 +103,7 @@ def test_logging_cut_short_is_completed_by_the_next_run(cli, workspace, sweep, u
 
 def test_ctrl_c_stops_busy_workers_and_says_how_to_resume(tmp_path, workspace, jpeg_covers):
     plugin = plugin_file(tmp_path / "p.py", "slow", "open('busy', 'w').close() or time.sleep(120)", "import time")
-    arguments = [COMMAND, "run", "-p", plugin, "embedder=slow", "workers=2", f"covers.path={jpeg_covers}"]
+    arguments = [COMMAND, "run", "-p", plugin, "-m", "embedder=uerd,slow", "workers=2", f"covers.path={jpeg_covers}"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         wait_for((tmp_path / "busy").exists, process)
         children = psutil.Process(process.pid).children(recursive=True)
