@@ -140,6 +140,18 @@ def test_a_full_disk_is_an_error_and_the_same_command_finishes(cli, workspace, s
     assert_whole(cli, workspace, undisturbed)
 
 
+def test_a_failing_database_gives_its_cause_and_loses_nothing(cli, workspace, sweep, undisturbed):
+    Store(workspace, create=True)
+    with closing(sqlite3.connect(workspace / "mlflow.db")) as database:
+        database.execute("CREATE TRIGGER broken BEFORE INSERT ON runs BEGIN DELETE FROM gone; END")
+        said = command(*sweep, "workers=1", status=1).stderr
+        database.execute("DROP TRIGGER broken")
+    assert "mlflow.db: no such table" in said
+    assert "INSERT" not in said
+    cli(*sweep, "workers=1")
+    assert_whole(cli, workspace, undisturbed)
+
+
 def test_four_sweeps_start_at_once_on_an_empty_workspace(cli, tmp_path, sweep, undisturbed):
     arguments = [COMMAND, *sweep, "workers=1", "workspace=shared"]
     processes = [subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) for _ in range(4)]

@@ -1,5 +1,6 @@
 """Opening the tracking store, and reading results from it."""
 
+import logging
 import os
 import re
 import sqlite3
@@ -34,6 +35,9 @@ KIND, KEY, FORMAT_TAG, REQUESTED = (
 )
 
 _PAGE = 1000
+
+# It logs a traceback and the whole statement for errors that it also raises.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 class TrackingError(StegmeterError):
@@ -84,7 +88,9 @@ class Store:
         try:
             yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
-            cause = re.sub(r"//[^/@]+@", "//", str(error)).partition("\n")[0][:400]
+            # MLflow wraps SQLAlchemy's error, which wraps the database's own.
+            original = getattr(error.__cause__, "orig", error)
+            cause = re.sub(r"//[^/@]+@", "//", str(original)).partition("\n")[0][:400]
             raise TrackingError(f"cannot use the MLflow tracking store at {self}: {cause}") from None
 
     @contextmanager
