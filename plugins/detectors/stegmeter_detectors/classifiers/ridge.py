@@ -160,7 +160,7 @@ def _quantise(X: Array, mean: Array, scale: Array, levels: Array) -> Array:
     for i in range(len(X)):
         for j in range(X.shape[1]):
             levels[i, j] = np.int16(np.rint((X[i, j] - mean[j]) * gain[j]))
-    return scale / gain
+    return np.asarray(scale / gain)
 
 
 @kernel
