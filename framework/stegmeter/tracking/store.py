@@ -80,7 +80,7 @@ class Store:
                 self.client.restore_experiment(self.experiment)
 
     def __str__(self) -> str:
-        return re.sub(r"//[^/@]+@", "//", self.uri)
+        return _without_credentials(self.uri)
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -90,7 +90,7 @@ class Store:
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
             # MLflow wraps SQLAlchemy's error, which wraps the database's own.
             original = getattr(error.__cause__, "orig", error)
-            cause = re.sub(r"//[^/@]+@", "//", str(original)).partition("\n")[0][:400]
+            cause = _without_credentials(str(original)).partition("\n")[0][:400]
             raise TrackingError(f"cannot use the MLflow tracking store at {self}: {cause}") from None
 
     @contextmanager
@@ -167,6 +167,10 @@ class Store:
                     connection.execute(
                         f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], self.artifacts]
                     )
+
+
+def _without_credentials(text: str) -> str:
+    return re.sub(r"//[^/@]+@", "//", text)
 
 
 def _schema(database: Path) -> str:
