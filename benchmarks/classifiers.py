@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import stegmeter
 from common import COMMAND, machine, peers, show
-from stegmeter.core.calls import classify, train
+from stegmeter.core.classification import classify, train
 
 CELLS = ("juniward", "dctr"), ("juniward", "gfr"), ("crf", "gfr")
 # The SVM's cost grows with the cube of the pairs, and it is meant for short feature vectors.

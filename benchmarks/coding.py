@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 import stegmeter
 from common import machine, mosaics, peers, read_folder, remember_keys, show
-from stegmeter.core.calls import Sender
+from stegmeter.core.sender import Sender
 
 JPEG, PIXELS = ["uerd", "juniward", "jmipod", "crf"], ["suniward", "hill", "wow", "mipod", "lsbm"]
 

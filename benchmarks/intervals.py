@@ -7,8 +7,8 @@ from joblib import Parallel, delayed
 
 import stegmeter
 from common import read_folder, show
-from stegmeter.core.calls import classify, train
-from stegmeter.results.statistics import UNTESTED, difference, error_rate
+from stegmeter.core.classification import classify, train
+from stegmeter.results.statistics import UNTESTED, Trials, difference, error_rate
 
 
 def trial(features, count, splits, classifier, seed):
@@ -50,11 +50,13 @@ def main():
         tasks = (delayed(trial)(features, options.draw, 10, options.classifier, seed) for seed in range(options.trials))
         trials = np.array(Parallel(-1)(tasks))
         # What the estimate aims at: the error to expect from training on half of such a draw.
-        truth = np.mean([error_rate(mistakes).value for both in trials for mistakes in both])
+        truth = np.mean([error_rate(Trials.of_distinct(mistakes)).value for both in trials for mistakes in both])
         for splits in 1, 3, 10:
-            intervals = [error_rate(mistakes[:splits]) for both in trials for mistakes in both]
+            intervals = [error_rate(Trials.of_distinct(mistakes[:splits])) for both in trials for mistakes in both]
             covered = np.mean([low <= truth <= high for _, low, high in intervals])
-            different = np.mean([difference(*both[:, :splits]).excludes_zero for both in trials])
+            different = np.mean(
+                [difference(*map(Trials.of_distinct, both[:, :splits])).excludes_zero for both in trials]
+            )
             rows.append([payload, f"{truth:.1%}", splits, f"{covered:.1%}", f"{different:.1%}"])
     show(rows, ["payload", "P_E", "splits", "intervals that cover it", "equals called different"])
 

@@ -15,7 +15,7 @@ from hypothesis import settings
 
 from stegmeter.cli.main import main
 from stegmeter.tracking.store import Store
-from support import make_covers
+from support import QUICK, make_covers
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -75,6 +75,16 @@ def cli(capfd, workspace):
     log.handlers.clear()
     log.propagate = True
     signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def run(cli, jpeg_covers):
+    def call(*overrides, status=0):
+        keys = {text.partition("=")[0] for text in overrides}
+        usual = [text for text in (*QUICK, f"covers.path={jpeg_covers}") if text.partition("=")[0] not in keys]
+        return cli("run", *usual, *overrides, status=status)
+
+    return call
 
 
 @pytest.fixture

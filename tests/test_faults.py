@@ -241,5 +241,5 @@ def test_a_store_from_an_older_mlflow_is_migrated(cli, first_format):
 
 def test_a_newer_format_is_refused(cli, first_format):
     store = Store(first_format, create=False)
-    store.client.set_tag(store.runs("cell")[0].info.run_id, FORMAT_TAG, "2")
-    assert "format 2, but this stegmeter reads up to 1" in cli("report", "--workspace", first_format, status=1).stderr
+    store.client.set_tag(store.runs("cell")[0].info.run_id, FORMAT_TAG, "3")
+    assert "format 3, but this stegmeter reads up to 2" in cli("report", "--workspace", first_format, status=1).stderr

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from sklearn.base import BaseEstimator
 
 import stegmeter
+from stegmeter import workers
 from stegmeter.covers.selection import CoverSet, Shard, Survey
 from stegmeter.covers.survey import CoverFile
-from stegmeter.pipeline import workers
 from stegmeter.pipeline.cache import Address, Cache
 from stegmeter.pipeline.fits import split_masks
 from support import ROOT, cache_files, evaluate, make_covers, photo, save

@@ -13,8 +13,8 @@ from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
 from stegmeter.report.published import PAPERS
 from stegmeter.results.outbox import Outbox
-from stegmeter.results.result import Result
-from stegmeter.results.statistics import error_rate
+from stegmeter.results.result import Coding, Result
+from stegmeter.results.statistics import Trials, error_rate
 from stegmeter.tracking import store as store_module
 from stegmeter.tracking.store import Store
 from stegmeter.tracking.writer import drain, mark_requested
@@ -37,7 +37,8 @@ def made(jpeg_covers):
             "embedder": real.embedder.model_copy(update={"name": embedder, "code": code, "changed": dict(changed)}),
             "detector": real.detector.model_copy(update={"name": detector}),
             "covers": real.covers.model_copy(update={"count": 2000} | dict(covers)),
-            "metrics": real.metrics | dict(zip(("P_E", "P_E_low", "P_E_high"), error_rate(mistakes), strict=True)),
+            "metrics": real.metrics
+            | dict(zip(("P_E", "P_E_low", "P_E_high"), error_rate(Trials.of_distinct(mistakes)), strict=True)),
             "packed_mistakes": Result.pack(mistakes),
         }
         return Result(**dict(real) | update | fields)
@@ -106,7 +107,7 @@ def test_parameters_coding_and_versions_label_their_rows(made):
         made("a", 0.2, code="2"),
         made("a", 0.1, code="2", changed={"x": 1}),
     ]
-    results.append(made("a", 0.15, code="2", coding="stc(h=10)"))
+    results.append(made("a", 0.15, code="2", scheme=Coding(kind="stc", height=10)))
     labels = {cell.embedder: cell.result for cell in label_cells(results)}
     expected = "a [older version]", None, "a", "a(x=1)", "a with stc(h=10)"
     assert labels == {label: result for label, result in zip(expected, results, strict=True) if label}

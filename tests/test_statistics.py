@@ -3,7 +3,9 @@ import pytest
 from scipy.stats import bootstrap, norm
 
 from stegmeter.results.metrics import detection_metrics
-from stegmeter.results.statistics import UNTESTED, Estimate, difference, error_rate, secure_payload
+from stegmeter.results.statistics import UNTESTED, Estimate, Trials, difference, error_rate, secure_payload
+
+distinct = Trials.of_distinct
 
 KEYS = "P_E", "P_E_min", "AUC", "weighted_AUC", "P_MD_at_FA5", "P_FA_at_D50"
 
@@ -29,13 +31,13 @@ def test_metrics_by_hand(covers, stegos, expected):
 def test_the_variance_is_a_third_above_that_of_resampling_covers():
     mistakes = np.random.default_rng(0).binomial(2, 0.2, (1, 2000))
     resampled = bootstrap([mistakes[0] / 2], np.mean, n_resamples=2000, random_state=0).confidence_interval
-    _, low, high = error_rate(mistakes)
+    _, low, high = error_rate(distinct(mistakes))
     assert (high - low) / (resampled.high - resampled.low) == pytest.approx(np.sqrt(4 / 3), rel=0.05)
 
 
 def test_covers_that_all_agree_still_leave_doubt():
-    assert error_rate(np.zeros((1, 50), int)) == pytest.approx((0, 0, 0.075), abs=0.002)
-    assert error_rate(np.ones((3, 50), int)) == pytest.approx((0.5, 0.477, 0.523), abs=0.001)
+    assert error_rate(distinct(np.zeros((1, 50), int))) == pytest.approx((0, 0, 0.075), abs=0.002)
+    assert error_rate(distinct(np.ones((3, 50), int))) == pytest.approx((0.5, 0.477, 0.523), abs=0.001)
 
 
 def simulate(rng, masks, covers, shift):
@@ -59,9 +61,9 @@ def test_intervals_cover_the_truth_and_equals_are_rarely_called_different(splits
     for _ in range(400):
         masks, covers = [rng.permutation(200) < 100 for _ in range(splits)], rng.normal(size=(200, 20))
         (first, truth), (second, _) = (simulate(rng, masks, covers, shift) for _ in range(2))
-        intervals.append(error_rate(first))
+        intervals.append(error_rate(distinct(first)))
         truths.append(truth)
-        different.append(difference(first, second).excludes_zero)
+        different.append(difference(distinct(first), distinct(second)).excludes_zero)
     assert 0.92 <= np.mean([low <= np.mean(truths) <= high for _, low, high in intervals]) <= 0.985
     assert 0.02 <= np.mean(different) <= 0.09
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import stegmeter
 from stegmeter.core import trellis
-from stegmeter.core.calls import Sender
+from stegmeter.core.sender import Sender
 from stegmeter.core.simulator import Directions
 from support import entropy, jpeg
 

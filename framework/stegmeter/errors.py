@@ -27,3 +27,11 @@ class PluginError(StegmeterError):
 
 class MessageError(StegmeterError):
     """A message that cannot be hidden or revealed."""
+
+
+class TrainingError(StegmeterError):
+    """A training that failed, so that its errors say nothing about the embedder."""
+
+
+class ModelError(StegmeterError):
+    """A saved model that is missing, damaged or too new."""

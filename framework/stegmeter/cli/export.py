@@ -14,10 +14,13 @@ import scipy.io
 
 from stegmeter.cli.choices import choose, load_plugins
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import Sender, extract, require_probabilities
-from stegmeter.core.contract import AwareDetector, Embedder, domains
+from stegmeter.core.detectors import AwareDetector
 from stegmeter.core.digests import digest_bytes
+from stegmeter.core.domains import domains
+from stegmeter.core.embedders import Embedder
+from stegmeter.core.extraction import extract
 from stegmeter.core.images import Image, Jpeg, Pixels, require_content
+from stegmeter.core.sender import Sender, require_probabilities
 from stegmeter.core.tables import standard_table
 from stegmeter.covers.settings import CoverSettings
 from stegmeter.covers.sources import Folder, Source, open_source
@@ -28,7 +31,7 @@ from stegmeter.files.atomic import replacing
 from stegmeter.files.images import JPEG_SUFFIXES, SUFFIXES, naming, parse_image, write_image
 from stegmeter.files.lossless import FORMATS
 from stegmeter.pipeline.stages import embedding_rng
-from stegmeter.pipeline.workers import in_parallel, worker_count
+from stegmeter.workers import in_parallel, worker_count
 
 Output = TypeVar("Output")
 

@@ -18,9 +18,9 @@ from stegmeter.pipeline.job import Job, Planner
 from stegmeter.pipeline.run import Failure, run_job
 from stegmeter.pipeline.settings import Settings
 from stegmeter.pipeline.stages import Payload
-from stegmeter.pipeline.workers import die_with
 from stegmeter.results.outbox import Outbox
 from stegmeter.results.result import CONFIG, Result
+from stegmeter.workers import die_with
 
 
 @dataclass

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stegmeter.cli.choices import choose, load_plugins
-from stegmeter.core.contract import Embedder
+from stegmeter.core.embedders import Embedder
 from stegmeter.errors import MessageError, SettingError
 from stegmeter.files.atomic import write_bytes
 from stegmeter.files.carriers import Carrier

@@ -7,7 +7,7 @@ import textwrap
 from typing import Any
 
 from stegmeter.cli.choices import choose, load_plugins
-from stegmeter.core.contract import domains
+from stegmeter.core.domains import domains
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import PluginError
 from stegmeter.extensions.checks import run_checks

@@ -13,11 +13,11 @@ from stegmeter.errors import PairingError, PluginError, SettingError, StegmeterE
 from stegmeter.pipeline.job import Job, Planner
 from stegmeter.pipeline.run import Failure
 from stegmeter.pipeline.stages import Payload
-from stegmeter.pipeline.workers import usable_cores
 from stegmeter.report import text
 from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
 from stegmeter.report.published import find_paper
+from stegmeter.workers import usable_cores
 
 log = logging.getLogger("stegmeter")
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import entr
 
 from stegmeter.core.arrays import Array, kernel
-from stegmeter.core.contract import Embedding
+from stegmeter.core.embedders import Embedding
 from stegmeter.core.images import Image
 from stegmeter.core.simulator import Directions, search_multiplier, ternary_entropy
 from stegmeter.errors import MessageError, PayloadError, SettingError

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from stegmeter.core.contract import Domain
 from stegmeter.core.digests import digest
+from stegmeter.core.domains import Domain
 from stegmeter.core.images import Image, Pixels
 from stegmeter.covers.settings import CoverSettings
 from stegmeter.covers.sources import Source

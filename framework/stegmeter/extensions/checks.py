@@ -14,9 +14,14 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import Sender, blame, classify, extract, train
-from stegmeter.core.contract import AwareDetector, Detector, Embedder, domains
+from stegmeter.core.blame import blame
+from stegmeter.core.classification import classify, train
+from stegmeter.core.detectors import AwareDetector, Detector
+from stegmeter.core.domains import domains
+from stegmeter.core.embedders import Embedder
+from stegmeter.core.extraction import extract
 from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.core.sender import Sender
 from stegmeter.core.simulator import PAYLOAD_TOLERANCE
 from stegmeter.errors import PluginError, StegmeterError
 from stegmeter.extensions.registry import require_classifier

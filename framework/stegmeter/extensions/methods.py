@@ -20,6 +20,7 @@ from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.fingerprint import content_digest, edited, fingerprint
 from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import Kind, defaults, registry
+from stegmeter.workers import Workers
 
 _built: dict[UUID, Any] = {}
 
@@ -104,6 +105,14 @@ class Method:
     def name(self) -> str:
         """The plugin's name."""
         return self.record.name
+
+    def verified(self, workspace: Path, workers: Workers) -> "Method":
+        """Return it with the key under which this workspace may trust its stored numbers."""
+        return self
+
+    def sources(self) -> dict[str, bytes]:
+        """Return the files of a plugin that is not installed, by their paths from the plugin file's folder."""
+        return {}
 
     def build(self) -> Any:
         """Return this process's instance, which is built once."""

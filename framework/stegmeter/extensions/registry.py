@@ -14,9 +14,11 @@ from typing import Any, Literal, get_args
 
 import pluggy
 
-from stegmeter.core.calls import blame, plugin_traceback
-from stegmeter.core.contract import AwareDetector, Detector, Embedder, domains
+from stegmeter.core.blame import blame, plugin_traceback
+from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
+from stegmeter.core.domains import domains
+from stegmeter.core.embedders import Embedder
 from stegmeter.core.images import Jpeg, Pixels
 from stegmeter.core.parameters import Plugin, unknown_choice
 from stegmeter.errors import PluginError, SettingError

@@ -11,10 +11,12 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from stegmeter.core import trellis
-from stegmeter.core.calls import SameImage, blame, require_domain
-from stegmeter.core.contract import HEADER_BYTES, Channel, Embedder, ProbabilityEmbedder
+from stegmeter.core.blame import blame
+from stegmeter.core.domains import require_domain
+from stegmeter.core.embedders import HEADER_BYTES, Channel, Embedder, ProbabilityEmbedder
 from stegmeter.core.images import Image, require_content
 from stegmeter.core.keystream import Key
+from stegmeter.core.sender import SameImage
 from stegmeter.errors import MessageError, PairingError
 from stegmeter.messages.trellis_channel import TrellisChannel
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from stegmeter.core import trellis
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import Sender
-from stegmeter.core.contract import HEADER_BYTES, Channel, CostEmbedder, ProbabilityEmbedder
+from stegmeter.core.embedders import HEADER_BYTES, Channel, CostEmbedder, ProbabilityEmbedder
 from stegmeter.core.images import Image
 from stegmeter.core.keystream import Key
+from stegmeter.core.sender import Sender
 from stegmeter.core.simulator import Directions
 from stegmeter.errors import MessageError
 

@@ -11,8 +11,8 @@ from stegmeter.files.paths import user_path
 from stegmeter.pipeline.job import Planner
 from stegmeter.pipeline.run import Failure, run_job
 from stegmeter.pipeline.settings import Settings
-from stegmeter.pipeline.workers import expect_code
 from stegmeter.results.result import Result
+from stegmeter.workers import expect_code
 
 Covers = str | os.PathLike[str] | Mapping[str, Any] | None
 

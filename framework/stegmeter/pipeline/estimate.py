@@ -13,7 +13,7 @@ from stegmeter.pipeline.job import Job
 from stegmeter.pipeline.probe import probe
 from stegmeter.pipeline.run import Footprint
 from stegmeter.pipeline.stages import Payload
-from stegmeter.pipeline.workers import WORKER_BYTES, worker_count
+from stegmeter.workers import WORKER_BYTES, worker_count
 
 # Of what a plain matrix product reaches.
 _FIT_EFFICIENCY = 0.7

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import blame, classify, train
+from stegmeter.core.blame import blame
+from stegmeter.core.classification import classify, train
 from stegmeter.core.digests import digest, generator
 from stegmeter.covers.selection import CoverSet, Shard
 from stegmeter.errors import SettingError

@@ -7,10 +7,12 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from stegmeter.core.calls import require_payload, require_probabilities
-from stegmeter.core.contract import AwareDetector, Domain, ProbabilityEmbedder, domains
+from stegmeter.core.detectors import AwareDetector
 from stegmeter.core.digests import digest
+from stegmeter.core.domains import Domain, domains
+from stegmeter.core.embedders import ProbabilityEmbedder
 from stegmeter.core.images import Jpeg, Pixels
+from stegmeter.core.sender import require_payload, require_probabilities
 from stegmeter.covers.selection import CoverSet, Shard, Survey, select
 from stegmeter.covers.settings import CoverSettings
 from stegmeter.covers.sources import Source, open_source
@@ -23,7 +25,8 @@ from stegmeter.pipeline.cache import Address, Cache, decode, encode
 from stegmeter.pipeline.fits import Fit, split_masks
 from stegmeter.pipeline.settings import Settings
 from stegmeter.pipeline.stages import Payload, Recipe
-from stegmeter.pipeline.workers import in_parallel, worker_count
+from stegmeter.results.result import Coding
+from stegmeter.workers import in_parallel, worker_count
 
 DEFAULT_PAYLOAD = 0.4
 _SURVEY_CHUNK = 256
@@ -42,7 +45,7 @@ class Job:
     splits: int
     workers: int | None
     domain: Domain
-    coding: str
+    coding: Coding
 
     @property
     def cover_sets(self) -> list[CoverSet]:
@@ -186,9 +189,9 @@ def _require_readable(detector: Any, domain: Domain, embedder: str) -> None:
         raise PairingError(f"{detector.name} reads only {read} images, and {embedder} makes {made} ones")
 
 
-def _coding(embedder: Any, height: int | None) -> str:
+def _coding(embedder: Any, height: int | None) -> Coding:
     if isinstance(embedder, Premade):
-        return "premade"
+        return Coding(kind="premade")
     if height:
-        return f"stc(h={height})"
-    return "simulated" if isinstance(embedder, ProbabilityEmbedder) else "direct"
+        return Coding(kind="stc", height=height)
+    return Coding(kind="simulated" if isinstance(embedder, ProbabilityEmbedder) else "direct")

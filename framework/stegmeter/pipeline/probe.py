@@ -8,10 +8,11 @@ import numpy as np
 import PIL.Image
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import Sender, extract
-from stegmeter.core.contract import ProbabilityEmbedder
 from stegmeter.core.dct import as_plane
+from stegmeter.core.embedders import ProbabilityEmbedder
+from stegmeter.core.extraction import extract
 from stegmeter.core.images import Image, Jpeg
+from stegmeter.core.sender import Sender
 from stegmeter.covers.selection import Shard
 from stegmeter.pipeline.stages import Payload, Recipe
 

@@ -12,8 +12,8 @@ from stegmeter.pipeline.job import Job
 from stegmeter.pipeline.probe import Probe, probe
 from stegmeter.pipeline.stages import Measures, Payload, Recipe, ShardWork
 from stegmeter.pipeline.summary import summarise
-from stegmeter.pipeline.workers import in_parallel, worker_count
 from stegmeter.results.result import Result
+from stegmeter.workers import in_parallel, worker_count
 
 # Peak bytes per sample while one image is embedded or its features are extracted.
 _BYTES_PER_SAMPLE = 120

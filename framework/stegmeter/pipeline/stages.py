@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.calls import Sender, extract, psnr
 from stegmeter.core.chains import divergence
 from stegmeter.core.digests import digest, generator
-from stegmeter.core.images import Image, Pixels
+from stegmeter.core.extraction import extract
+from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.core.sender import Sender
 from stegmeter.covers.selection import Shard
 from stegmeter.errors import PluginError
 from stegmeter.extensions.methods import Method
@@ -177,6 +178,15 @@ def require_length(recipe: Recipe, length: int, expected: int, name: str) -> Non
         raise PluginError(
             f"{recipe.detector.name} gives {length} features for {name}, but {expected} for another image"
         )
+
+
+def psnr(cover: Image, stego: Image) -> float:
+    """Return the peak signal-to-noise ratio in dB, for JPEG images before rounding. Infinite if equal."""
+    change = (stego.values - cover.values).astype(np.float32)
+    if isinstance(cover, Jpeg):
+        change *= cover.table
+    error = float(np.square(change).mean())
+    return 10 * math.log10(255**2 / error) if error else math.inf
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -20,7 +20,7 @@ from stegmeter.pipeline.job import Job
 from stegmeter.pipeline.stages import Measures, Payload
 from stegmeter.results.metrics import ROC_GRID, detection_metrics, roc
 from stegmeter.results.result import CHANGE_MAP, SCORES, CoversRecord, Result
-from stegmeter.results.statistics import UNTESTED, error_rate
+from stegmeter.results.statistics import UNTESTED, Trials, error_rate
 
 _LIBRARIES = ("stegmeter", "numpy", "scipy", "numba", "scikit-learn", "pyjpegio", "pillow")
 
@@ -40,7 +40,7 @@ def summarise(
     metrics = _combined(images) | _combined(figures for _, figures in fits)
     metrics["unchanged_stegos"] = sum(image["unchanged_stegos"] for image in images)
     metrics |= _combined(detection_metrics(*split) for split in by_split)
-    metrics |= dict(zip(("P_E", "P_E_low", "P_E_high"), error_rate(mistakes), strict=True))
+    metrics |= dict(zip(("P_E", "P_E_low", "P_E_high"), error_rate(Trials.of_distinct(mistakes)), strict=True))
 
     file = io.BytesIO()
     names = np.array([cover.name for cover in job.cover_sets[-1].files])
@@ -55,7 +55,7 @@ def summarise(
         classifier=recipe.classifier.record,
         payload=payload,
         unit=job.domain.unit,
-        coding=job.coding,
+        scheme=job.coding,
         covers=describe(job.covers),
         test_covers=describe(job.test_covers) if job.test_covers else None,
         splits=job.splits,

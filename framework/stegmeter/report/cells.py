@@ -37,7 +37,7 @@ class Cell:
 FILTERS: dict[str, Callable[[Cell], list[object]]] = {
     "embedder": lambda cell: [cell.result.embedder.name, cell.embedder],
     "detector": lambda cell: [cell.result.detector.name, cell.result.detector.label],
-    "classifier": lambda cell: [cell.result.classifier.name, cell.result.classifier.label],
+    "classifier": lambda cell: [found.name, found.label] if (found := cell.result.classifier) else [],
     "payload": lambda cell: [
         cell.result.payload,
         "unknown" if cell.result.payload is None else f"{cell.result.payload:g}",

@@ -20,8 +20,8 @@ def best_cells(cells: Sequence[Cell]) -> set[Cell]:
     best: set[Cell] = set()
     for rivals in group(eligible, lambda cell: _fixed(cell, "embedder")).values():
         if len(rivals) > 1:
-            top = max(rivals, key=lambda cell: cell.result.p_e).result.mistakes
-            best |= {cell for cell in rivals if not difference(top, cell.result.mistakes).excludes_zero}
+            top = max(rivals, key=lambda cell: cell.result.p_e).result.trials
+            best |= {cell for cell in rivals if not difference(top, cell.result.trials).excludes_zero}
     return best
 
 
@@ -39,7 +39,7 @@ def against_baseline(cells: Sequence[Cell], baseline: str) -> dict[Cell, Estimat
             raise unknown_choice("baseline", baseline, {cell.detector for cell in bases})
         for cell in rivals if bases else []:
             if cell is not bases[0]:
-                differences[cell] = difference(cell.result.mistakes, bases[0].result.mistakes)
+                differences[cell] = difference(cell.result.trials, bases[0].result.trials)
     return differences
 
 

@@ -1,9 +1,10 @@
-"""The result of one cell, as it is stored: ``result.json``, format 1."""
+"""The result of one cell, as it is stored: ``result.json``, format 2."""
 
 import base64
 import json
 import zlib
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -12,9 +13,10 @@ from stegmeter.core.arrays import Array
 from stegmeter.core.digests import digest
 from stegmeter.errors import StegmeterError
 from stegmeter.extensions.methods import MethodRecord
-from stegmeter.results.statistics import Estimate
+from stegmeter.results.statistics import Estimate, Trials
 
-FORMAT = 1
+FORMAT = 2
+DEFAULT_STUDY = "stegmeter"
 RECORD, SCORES, CHANGE_MAP, CONFIG = "result.json", "scores.npz", "change_map.png", "config.yaml"
 
 # Follows the name of a result whose plugin has changed since.
@@ -44,6 +46,10 @@ class CoversRecord(BaseModel, frozen=True):
         How many covers have each.
     left_out : dict
         The cause for each file that was left out.
+    colour : bool
+        Whether all three planes were used.
+    copies : int
+        How many covers are flipped, turned or re-saved copies of another.
     """
 
     label: str
@@ -55,6 +61,8 @@ class CoversRecord(BaseModel, frozen=True):
     preparation: str
     demo: bool
     left_out: dict[str, str]
+    colour: bool = False
+    copies: int = 0
 
     @property
     def quality(self) -> str:
@@ -69,6 +77,32 @@ class CoversRecord(BaseModel, frozen=True):
         return next(iter(self.sizes)) if len(self.sizes) == 1 else "mixed sizes"
 
 
+class Coding(BaseModel, frozen=True):
+    """How the stegos came about. "direct" is an embedder that makes its own changes."""
+
+    kind: Literal["simulated", "direct", "premade", "stc"]
+    height: int | None = None
+
+    def __str__(self) -> str:
+        return f"stc(h={self.height})" if self.kind == "stc" else self.kind
+
+
+class SplitSizes(BaseModel, frozen=True):
+    """How many covers the first split gave to each purpose."""
+
+    training: int
+    validation: int
+    test: int
+
+
+class Mismatch(BaseModel, frozen=True):
+    """What the test stegos were made with, where that differs from the training stegos."""
+
+    embedder: MethodRecord
+    payload: float | None
+    scheme: Coding
+
+
 class Result(BaseModel, frozen=True):
     """One embedder against one detector at one payload.
 
@@ -78,8 +112,20 @@ class Result(BaseModel, frozen=True):
         The detection error and its 95 % interval, as fractions.
     payload : float or None
         None for premade stegos of unknown payload.
-    coding : str
-        "simulated", "direct" for an embedder that makes its own changes, "premade", or "stc(h=HEIGHT)".
+    classifier : MethodRecord or None
+        None for a detector that trains itself.
+    tested_on : Mismatch or None
+        The test stegos' embedder and payload, if they are not those that the detector was trained for.
+    spread : str or None
+        How a grey embedder's message was divided among colour planes.
+    sizes : SplitSizes or None
+        None for plain half splits.
+    planned_splits : int or None
+        The splits of the other cells in its table, if it used only the first of them, as a network does.
+    seconds : float
+        The time that computing it took.
+    learning_curves : dict
+        The steps and values of each figure that a training logged, in the first split.
     metrics : dict
         Everything that is logged to MLflow, by the same names.
     roc : list of float
@@ -90,20 +136,29 @@ class Result(BaseModel, frozen=True):
 
     format: int = FORMAT
     key: str
+    study: str = DEFAULT_STUDY
     embedder: MethodRecord
     detector: MethodRecord
-    classifier: MethodRecord
+    classifier: MethodRecord | None
     payload: float | None
     unit: str
-    coding: str
+    scheme: Coding
+    spread: str | None = None
+    tested_on: Mismatch | None = None
     covers: CoversRecord
     test_covers: CoversRecord | None
+    extra_covers: CoversRecord | None = None
+    sizes: SplitSizes | None = None
     splits: int
+    planned_splits: int | None = None
     seed: int
     metrics: dict[str, float]
     roc: list[float] = Field(repr=False)
+    learning_curves: dict[str, list[tuple[int, float]]] = Field(default_factory=dict, repr=False)
     packed_mistakes: str = Field(repr=False)
+    copy_of: dict[int, int] = Field(default_factory=dict, repr=False)
     versions: dict[str, str] = Field(repr=False)
+    seconds: float = 0.0
     finished: int
     attachments: dict[str, bytes] = Field(default_factory=dict, exclude=True, repr=False)
 
@@ -116,7 +171,7 @@ class Result(BaseModel, frozen=True):
         """Read a record."""
         fields = json.loads(data)
         require_format(fields["format"], "a stored result")
-        return cls(**fields)
+        return cls(**(_from_format_1(fields) if fields["format"] == 1 else fields))
 
     @staticmethod
     def pack(mistakes: Array) -> str:
@@ -127,6 +182,18 @@ class Result(BaseModel, frozen=True):
     def mistakes(self) -> Array:
         """``(splits, covers)``: 0, 1 or 2 mistakes on a cover and its stego, and -1 where it was not tested."""
         return np.frombuffer(zlib.decompress(base64.b64decode(self.packed_mistakes)), np.int8).reshape(self.splits, -1)
+
+    @property
+    def trials(self) -> Trials:
+        """Its mistakes, and the picture that each cover shows."""
+        pictures = np.arange(self.mistakes.shape[1])
+        pictures[list(self.copy_of)] = list(self.copy_of.values())
+        return Trials(self.mistakes, pictures)
+
+    @property
+    def coding(self) -> str:
+        """The scheme as text: "simulated", "direct", "premade" or "stc(h=HEIGHT)"."""
+        return str(self.scheme)
 
     @property
     def p_e(self) -> float:
@@ -150,8 +217,13 @@ class Result(BaseModel, frozen=True):
 
     @property
     def methods(self) -> dict[str, MethodRecord]:
-        """The embedder, the detector and the classifier."""
-        return {"embedder": self.embedder, "detector": self.detector, "classifier": self.classifier}
+        """Its plugins, by the key that chose each."""
+        methods = {"embedder": self.embedder, "detector": self.detector}
+        if self.classifier:
+            methods["classifier"] = self.classifier
+        if self.tested_on:
+            methods["test_embedder"] = self.tested_on.embedder
+        return methods
 
     @property
     def cover_sets(self) -> list[CoversRecord]:
@@ -166,15 +238,33 @@ class Result(BaseModel, frozen=True):
     @property
     def too_small(self) -> bool:
         """Whether the sample is too small to conclude anything."""
-        few = min(covers.count for covers in self.cover_sets) < _FEW_COVERS
+        few = min(covers.count - covers.copies for covers in self.cover_sets) < _FEW_COVERS
         return few or self.p_e_high - self.p_e_low > _WIDE_INTERVAL
 
     @cached_property
     def trial(self) -> str:
         """Results with the same trial were tested on the same covers in the same splits."""
-        return digest([covers.digest for covers in self.cover_sets], self.splits, self.seed)
+        parts: list[object] = [[covers.digest for covers in self.cover_sets], self.planned_splits or self.splits]
+        parts.append(self.seed)
+        if self.sizes:
+            parts += [self.sizes.model_dump(), self.extra_covers.digest if self.extra_covers else None]
+        return digest(*parts)
 
     @cached_property
     def curve(self) -> str:
         """Results on one curve differ in payload, and perhaps in the version of their code."""
-        return digest(self.trial, self.coding, [(method.name, method.changed) for method in self.methods.values()])
+        parts: list[object] = [self.trial, self.coding]
+        parts.append([(method.name, method.changed) for method in self.methods.values()])
+        if self.tested_on:
+            # Unless a test payload was given, it follows the training payload along the curve.
+            fixed_payload = None if self.tested_on.payload == self.payload else self.tested_on.payload
+            parts += [fixed_payload, str(self.tested_on.scheme)]
+        if self.spread or self.unit not in ("bpnzac", "bpp"):
+            parts += [self.spread, self.unit]
+        return digest(*parts)
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held the coding as its label."""
+    kind, _, height = fields.pop("coding").removesuffix(")").partition("(h=")
+    return fields | {"format": FORMAT, "scheme": {"kind": kind, "height": height or None}}

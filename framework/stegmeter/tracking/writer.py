@@ -109,7 +109,9 @@ def _curve_name(result: Result) -> str:
         covers.label + (f" q{covers.quality}" if covers.quality.isdigit() else "") for covers in result.cover_sets
     )
     coding = f" {result.coding}" if result.coding.startswith("stc") else ""
-    methods = f"{result.embedder.label}{coding} / {result.detector.label} / {result.classifier.label}"
+    methods = f"{result.embedder.label}{coding} / {result.detector.label}"
+    if result.classifier:
+        methods += f" / {result.classifier.label}"
     return f"{methods} on {covers} (n={result.covers.count}, {result.splits} splits, seed {result.seed})"
 
 

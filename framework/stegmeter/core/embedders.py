@@ -1,21 +1,21 @@
-"""The classes that plugins derive from. Each computes on one image; the framework does the rest."""
+"""The classes that embedders derive from. Each computes on one image; the framework does the rest."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.core.domains import Domain
+from stegmeter.core.images import Image
 from stegmeter.core.keystream import Key
 from stegmeter.core.parameters import Plugin
 from stegmeter.core.simulator import Directions, gibbs_probabilities, sample_changes, ternary_entropy
 from stegmeter.errors import PluginError
 
-Domain = type[Jpeg] | type[Pixels]
 ArrayOrPair = Array | tuple[Array, Array]
 
 HEADER_BYTES = 16
@@ -77,6 +77,16 @@ class Embedder(Plugin, ABC):
 
     domain: ClassVar[Domain]
     max_payload: ClassVar[float | None] = None
+
+    @property
+    def needs_precover(self) -> bool:
+        """Whether it must see the image that its cover was compressed from."""
+        return False
+
+    @property
+    def seed_name(self) -> str:
+        """The name that its random draws are seeded by."""
+        return self.name
 
     def analyze(self, image: Any) -> Any:
         """Do the work that all payloads share. The default passes the image on."""
@@ -150,52 +160,6 @@ class CostEmbedder(ProbabilityEmbedder):
         if type(self).probabilities is CostEmbedder.probabilities:
             return gibbs_probabilities(analysis, bits)
         return super().checked_probabilities(image, analysis, bits)
-
-
-class Detector(Plugin, ABC):
-    """A feature extractor.
-
-    Attributes
-    ----------
-    domain : `Jpeg`, `Pixels`, or a tuple of both
-        The kinds of image that it reads.
-    classifier : str
-        The name of its usual classifier.
-    """
-
-    domain: ClassVar[Domain | tuple[Domain, ...]]
-    classifier: ClassVar[str] = "fld_ensemble"
-
-    @abstractmethod
-    def extract(self, image: Any) -> Array:
-        """Return a flat vector of finite features, of the same length for every image."""
-
-
-class AwareDetector(Plugin, ABC):
-    """A feature extractor that knows the embedder's change probabilities. Attributes are as in `Detector`.
-
-    Parameters
-    ----------
-    probabilities_from : "image" or "cover"
-        By default they are computed from the image under test, as a real warden would. "cover" gives a
-        stego its cover's.
-    """
-
-    domain: ClassVar[Domain | tuple[Domain, ...]]
-    classifier: ClassVar[str] = "fld_ensemble"
-    probabilities_from: Literal["image", "cover"] = "image"
-
-    @abstractmethod
-    def extract(self, image: Any, probabilities: tuple[Array, Array]) -> Array:
-        """Return a flat vector of finite features, given P(+1) and P(-1) shaped like ``image.values``."""
-
-
-AnyDetector = Detector | AwareDetector
-
-
-def domains(plugin: Embedder | AnyDetector | type[Embedder | AnyDetector]) -> tuple[Domain, ...]:
-    """Return the kinds of image that a plugin takes."""
-    return tuple(plugin.domain) if isinstance(plugin.domain, tuple | list) else (plugin.domain,)
 
 
 def _directions(output: ArrayOrPair, image: Image, what: str) -> Directions:

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,6 +63,35 @@ def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
                     with suppress(OSError, ValueError):
                         limits.append(int(file.read_text()))
     return int(min(limits))
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The processes of one job, among `jobs_at_once` on this machine. A single worker is this process itself."""
+
+    wanted: int | None = None
+    jobs_at_once: int = 1
+
+    def count(self, bytes_each: float = 0) -> int:
+        """Return how many may start, if each needs this much memory."""
+        return worker_count(self.wanted, bytes_each, self.jobs_at_once)
+
+    def map(
+        self,
+        task: Callable[[Item], Output],
+        items: Sequence[Item],
+        *,
+        bytes_each: float = 0,
+        title: str | None = None,
+        unit: str = "image",
+        size: Callable[[Item], int] = lambda item: 1,
+    ) -> Iterator[Output]:
+        """Yield the task's output for each item, in order. A `title` shows progress, counted by `size`."""
+        return in_parallel(task, items, self.count(bytes_each), title, unit, size)
+
+
+class IsolatedWorkers(Workers):
+    """Even a single worker is a process of its own, so that a plugin which crashes ends no sweep."""
 
 
 def worker_count(wanted: int | None, bytes_each: float, jobs_at_once: int = 1) -> int:

@@ -1,14 +1,11 @@
-"""Calling plugins on one image: payload units, checks, and errors that say who failed on what."""
+"""An embedder at work on one image: payload units, probabilities and stegos."""
 
-import inspect
 import math
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,59 +13,17 @@ import xxhash
 
 from stegmeter.core import trellis
 from stegmeter.core.arrays import Array
-from stegmeter.core.contract import (
-    AnyDetector,
-    AwareDetector,
-    Embedder,
-    Embedding,
-    ProbabilityEmbedder,
-    domains,
-)
-from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.core.blame import blame
+from stegmeter.core.domains import require_domain
+from stegmeter.core.embedders import Embedder, Embedding, ProbabilityEmbedder
+from stegmeter.core.images import Image
+from stegmeter.core.precover import Precover
 from stegmeter.core.simulator import CapacityError, Directions
-from stegmeter.errors import ImageError, PairingError, PayloadError, PluginError, StegmeterError
+from stegmeter.errors import ImageError, PairingError, PayloadError, PluginError
 
 SameImage = TypeVar("SameImage", bound=Image)
 
 _UNITS = {"bpnzac": "bpnzac (bits per non-zero AC coefficient)", "bpp": "bpp (bits per pixel)"}
-_FRAMEWORK = Path(__file__).parents[1]
-
-
-def plugin_traceback(error: BaseException) -> str:
-    """Format an exception without the frames of the framework and of the import machinery."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        frame
-        for frame in frames
-        if not Path(frame.filename).is_relative_to(_FRAMEWORK)
-        and not frame.filename.endswith("contextlib.py")
-        and "importlib" not in frame.filename
-    ]
-    lines = ["Traceback (most recent call last):\n", *traceback.format_list(own)] if own else []
-    return "".join(lines + traceback.format_exception_only(error)).rstrip()
-
-
-@contextmanager
-def blame(plugin: str, subject: str) -> Iterator[None]:
-    """Name the plugin and what it was given in whatever goes wrong inside."""
-    try:
-        yield
-    except StegmeterError as error:
-        raise type(error)(f"{plugin} on {subject}: {error}") from None
-    except (Exception, SystemExit) as error:
-        raise PluginError(f"{plugin} failed on {subject}:\n{plugin_traceback(error)}") from error
-
-
-def require_domain(plugin: Embedder | AnyDetector, image: Image) -> None:
-    """Refuse an image of a kind that the plugin does not take."""
-    if isinstance(image, domains(plugin)):
-        return
-    if isinstance(image, Pixels):
-        raise PairingError(f"{plugin.name} takes JPEG images, but {image.name} is lossless; compress it first")
-    raise PairingError(
-        f"{plugin.name} takes lossless images, but {image.name} is a JPEG: changes to decoded pixels are "
-        "trivial to detect, and do not survive compression"
-    )
 
 
 def require_probabilities(embedder: Embedder, purpose: str) -> ProbabilityEmbedder:
@@ -94,6 +49,7 @@ class Sender(Generic[SameImage]):
 
     embedder: Embedder
     image: SameImage
+    precover: Precover | None = None
 
     def __post_init__(self) -> None:
         require_domain(self.embedder, self.image)
@@ -167,54 +123,3 @@ def embed(embedder: Embedder, image: SameImage, payload: float, seed: int = 0, h
     """
     rng = np.random.default_rng([seed, xxhash.xxh3_64_intdigest(image.values.data)])
     return Sender(embedder, image).embed(payload, rng, height)[0]
-
-
-def extract(detector: AnyDetector, image: Image, chances: tuple[Array, Array] | None = None) -> Array:
-    """Return a detector's features, checked, as float32. Aware detectors need the change probabilities."""
-    require_domain(detector, image)
-    with blame(detector.name, image.name):
-        if isinstance(detector, AwareDetector):
-            assert chances is not None
-            output = detector.extract(image, chances)
-        else:
-            output = detector.extract(image)
-        with np.errstate(over="ignore"):
-            features = np.asarray(output, np.float32)
-        if features.ndim != 1 or not features.size:
-            raise PluginError(f"features must be a flat vector, not of shape {features.shape}")
-        if not np.isfinite(features).all():
-            raise PluginError(f"features must be finite, but {np.sum(~np.isfinite(features))} are not")
-        return features
-
-
-def psnr(cover: Image, stego: Image) -> float:
-    """Return the peak signal-to-noise ratio in dB, for JPEG images before rounding. Infinite if equal."""
-    change = (stego.values - cover.values).astype(np.float32)
-    if isinstance(cover, Jpeg):
-        change *= cover.table
-    error = float(np.square(change).mean())
-    return 10 * math.log10(255**2 / error) if error else math.inf
-
-
-def train(classifier: Any, features: Array, seed: int) -> Any:
-    """Fit a copy of a classifier on alternating rows: each cover, then its stego."""
-    from sklearn.base import clone  # Slow to import, and embedding does not need it.
-
-    model = clone(classifier)
-    unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
-    model.set_params(**dict.fromkeys(unseeded, seed))
-    rows = np.arange(len(features))
-    pairs = {"groups": rows // 2} if "groups" in inspect.signature(model.fit).parameters else {}
-    model.fit(features, rows % 2, **pairs)
-    return model
-
-
-def classify(model: Any, features: Array) -> Array:
-    """Return a fitted classifier's scores, above 0 for stego."""
-    if hasattr(model, "decision_function"):
-        scores = np.asarray(model.decision_function(features), float)
-    else:
-        scores = np.asarray(model.predict_proba(features), float)[:, 1] - 0.5
-    if scores.size != len(features) or not np.isfinite(scores).all():
-        raise PluginError(f"it must give one finite score for each of {len(features)} rows")
-    return scores.ravel()

@@ -1,0 +1,33 @@
+"""The arguments of `hide` and `reveal`."""
+
+from stegmeter.cli.arguments.common import Commands, add_plugin_choice, add_plugin_files, command
+from stegmeter.files.paths import user_path
+
+
+def add_to(commands: Commands) -> None:
+    """Add the commands."""
+    hide = command(commands, "hide", "messages:hide", "hide a message in an image")
+    add_plugin_files(hide)
+    hide.add_argument("cover", type=user_path, metavar="COVER")
+    hide.add_argument("message", type=user_path, metavar="MESSAGE_FILE")
+    hide.add_argument("-o", "--output", type=user_path, required=True, metavar="STEGO")
+    hide.add_argument(
+        "--height",
+        type=int,
+        choices=range(7, 13),
+        default=10,
+        help="a trellis code's constraint height (default: 10)",
+    )
+    reveal = command(commands, "reveal", "messages:reveal", "read a hidden message")
+    add_plugin_files(reveal)
+    reveal.add_argument("stego", type=user_path, metavar="STEGO")
+    reveal.add_argument("-o", "--output", type=user_path, required=True, metavar="MESSAGE_FILE")
+    for sub in hide, reveal:
+        add_plugin_choice(sub, "embedder")
+        sub.add_argument(
+            "--key-file",
+            type=user_path,
+            required=True,
+            metavar="FILE",
+            help="holds a password, or any secret bytes",
+        )

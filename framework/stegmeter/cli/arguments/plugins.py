@@ -1,0 +1,21 @@
+"""The arguments of `plugins`, `check` and `new-plugin`."""
+
+from stegmeter.cli.arguments.common import Commands, add_plugin_files, command
+from stegmeter.files.paths import user_path
+
+
+def add_to(commands: Commands) -> None:
+    """Add the commands."""
+    sub = command(commands, "plugins", "plugins:listing", "list the plugins and their parameters")
+    add_plugin_files(sub)
+    sub.add_argument("--format", choices=["table", "json", "md"], default="table")
+
+    sub = command(commands, "check", "plugins:check", "check plugins against the contract")
+    add_plugin_files(sub)
+    sub.add_argument("names", nargs="+", metavar="NAME")
+    sub.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a parameter of the plugin")
+
+    sub = command(commands, "new-plugin", "scaffold:new_plugin", "write a small plugin package")
+    sub.add_argument("name", metavar="NAME")
+    sub.add_argument("--kind", choices=["embedder", "detector", "classifier"], default="embedder")
+    sub.add_argument("-o", "--output", type=user_path, metavar="DIR", help="default: ./NAME")
