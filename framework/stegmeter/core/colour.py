@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from stegmeter.core.arrays import Array
+from stegmeter.core.dct import libjpeg_encode
 from stegmeter.core.images import Image, Jpeg, Pixels
-from stegmeter.errors import ImageError
+from stegmeter.core.tables import standard_chroma_table, standard_table
+from stegmeter.core.ycbcr import SUBSAMPLINGS, Subsampling, downsample, to_rgb, to_ycbcr, upsample
+from stegmeter.errors import ImageError, SettingError
 
 Plane = TypeVar("Plane", Jpeg, Pixels)
 
@@ -22,6 +25,10 @@ class _Colour(Generic[Plane]):
     def __post_init__(self) -> None:
         if len(self.planes) != PLANES:
             raise ImageError(f"a colour image has {PLANES} planes, not {len(self.planes)}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without `values`, which would double the size and come back writable.
+        return {"planes": self.planes}
 
     @property
     def name(self) -> str:
@@ -72,6 +79,50 @@ class ColourJpeg(_Colour[Jpeg]):
     unit: ClassVar[str] = "bpnzac"
     limits: ClassVar[tuple[int, int]] = Jpeg.limits
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        expected = _chroma_shape(self.shape, self.subsampling)
+        if any(plane.shape != expected for plane in self.planes[1:]):
+            shapes = [plane.shape for plane in self.planes]
+            raise ImageError(f"planes of shapes {shapes} are no luminance with two equally subsampled chroma planes")
+        object.__setattr__(self, "planes", tuple(self._member(index) for index in range(PLANES)))
+
+    def _member(self, index: int) -> Jpeg:
+        """Return a plane that knows the file's quality, and whose `container` holds the other planes as they are."""
+        origin = self.planes[0].origin
+        if origin is not None:
+            content = {place: plane.coefficients for place, plane in enumerate(self.planes)}
+            origin = replace(origin, index=index, planes=content)
+        return self.planes[index].placed(origin, None if index == 0 else self.quality)
+
+    @property
+    def quality(self) -> int:
+        """The quality whose standard table is nearest to the luminance table."""
+        return self.planes[0].quality
+
+    @property
+    def has_standard_table(self) -> bool:
+        """Whether all three tables are libjpeg's at `quality`."""
+        return all(plane.has_standard_table for plane in self.planes)
+
+    @property
+    def subsampling(self) -> Subsampling:
+        """How many pixels, down and across, share one chroma sample."""
+        sides = zip(self.shape, self.planes[1].shape, strict=True)
+        return Subsampling(*(-(-side // chroma_side) for side, chroma_side in sides))
+
+    @property
+    def container(self) -> bytes:
+        """The image's own file, or nothing if it came from none."""
+        return self.planes[0].container
+
+    @property
+    def pixels(self) -> Array:
+        """libjpeg's decoding to RGB, as uint8 ``(height, width, 3)``."""
+        height, width = self.shape
+        luma, *chroma = (plane.pixels.astype(np.int32) for plane in self.planes)
+        return to_rgb(luma, *(upsample(plane, self.subsampling)[:height, :width] for plane in chroma))
+
 
 @dataclass(frozen=True, eq=False)
 class ColourPixels(_Colour[Pixels]):
@@ -86,6 +137,11 @@ class ColourPixels(_Colour[Pixels]):
     unit: ClassVar[str] = "bpc"
     limits: ClassVar[tuple[int, int]] = Pixels.limits
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(plane.shape != self.shape for plane in self.planes):
+            raise ImageError(f"channels must have one shape, not {[plane.shape for plane in self.planes]}")
+
     @classmethod
     def from_rgb(cls, pixels: Array, name: str = "the image") -> Self:
         """Make one from an array ``(height, width, 3)``."""
@@ -95,6 +151,23 @@ class ColourPixels(_Colour[Pixels]):
     def pixels(self) -> Array:
         """The channels as uint8 ``(height, width, 3)``."""
         return np.dstack([plane.pixels for plane in self.planes])
+
+    def compress(self, quality: int, subsampling: str = "4:2:0") -> ColourJpeg:
+        """Compress exactly as libjpeg does at this quality, with chroma at "4:2:0", "4:2:2" or "4:4:4"."""
+        if subsampling not in SUBSAMPLINGS:
+            raise SettingError(f"subsampling must be one of {', '.join(SUBSAMPLINGS)}, not {subsampling!r}")
+        factors = SUBSAMPLINGS[subsampling]
+        luma, *chroma = to_ycbcr(*(plane.values for plane in self.planes))
+        planes = [Jpeg.from_pixels(luma, standard_table(quality), self.name)]
+        table = standard_chroma_table(quality)
+        for plane in chroma:
+            values = libjpeg_encode(downsample(plane, factors), table)
+            planes.append(Jpeg(values, table, _chroma_shape(self.shape, factors), name=self.name))
+        return ColourJpeg(tuple(planes))
+
+
+def _chroma_shape(shape: tuple[int, int], subsampling: Subsampling) -> tuple[int, int]:
+    return -(-shape[0] // subsampling.down), -(-shape[1] // subsampling.across)
 
 
 ColourImage = ColourJpeg | ColourPixels

@@ -1,6 +1,6 @@
 """The two kinds of image that plugins compute on."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.dct import inverse_block_dct, libjpeg_decode, libjpeg_encode
-from stegmeter.core.tables import nearest_quality, standard_table
+from stegmeter.core.origins import Coefficients, JpegOrigin
+from stegmeter.core.tables import nearest_quality, standard_chroma_table, standard_table
 from stegmeter.errors import ImageError
 
 MIN_SIDE = 32
@@ -58,7 +59,11 @@ class Pixels(_Image):
         Grey levels from 0 to 255, signed so that differences do not wrap.
     name : str
         What error messages call the image.
+    origin : bytes
+        For the framework: the file that holds this image, whose metadata writing keeps.
     """
+
+    origin: bytes = field(default=b"", repr=False, kw_only=True)
 
     unit: ClassVar[str] = "bpp"
     limits: ClassVar[tuple[int, int]] = (0, 255)
@@ -91,7 +96,7 @@ class Pixels(_Image):
 
 @dataclass(frozen=True, eq=False)
 class Jpeg(_Image):
-    """The read-only luminance plane of a JPEG image.
+    """One read-only plane of a JPEG image: its luminance, unless it is one of a colour image's planes.
 
     Attributes
     ----------
@@ -101,15 +106,18 @@ class Jpeg(_Image):
         Quantisation steps.
     shape : (int, int)
         Height and width in pixels. The default is whole blocks.
-    container : bytes
-        The file that the image came from, if any. Writing keeps its chroma and metadata.
     name : str
         What error messages call the image.
+    luminance_quality : int, optional
+        Of a chroma plane only: its file's quality, which its own table does not tell.
+    origin : JpegOrigin, optional
+        For the framework: the file that the image came from. Writing keeps its other planes and metadata.
     """
 
     table: Array = field(repr=False)
     shape: tuple[int, int] = (0, 0)
-    container: bytes = field(default=b"", repr=False, kw_only=True)
+    luminance_quality: int | None = field(default=None, repr=False, kw_only=True)
+    origin: JpegOrigin | None = field(default=None, repr=False, kw_only=True)
 
     unit: ClassVar[str] = "bpnzac"
     limits: ClassVar[tuple[int, int]] = (-1023, 1023)
@@ -139,6 +147,13 @@ class Jpeg(_Image):
         """Compress 8-bit pixels with this table, exactly as libjpeg does."""
         return cls(libjpeg_encode(pixels, table), table, (pixels.shape[0], pixels.shape[1]), name=name)
 
+    def placed(self, origin: JpegOrigin | None, luminance_quality: int | None) -> Self:
+        """Return this plane as part of a colour image. It shares the values, which need no second check."""
+        plane = object.__new__(type(self))
+        vars(plane).update({each.name: getattr(self, each.name) for each in fields(self)})
+        vars(plane).update(origin=origin, luminance_quality=luminance_quality)
+        return plane
+
     @cached_property
     def payload_base(self) -> int:
         """The number of non-zero AC coefficients."""
@@ -146,13 +161,24 @@ class Jpeg(_Image):
 
     @cached_property
     def quality(self) -> int:
-        """The quality whose standard table is nearest to this image's."""
-        return nearest_quality(self.table)
+        """The quality whose standard table is nearest to the luminance table."""
+        return nearest_quality(self.table) if self.luminance_quality is None else self.luminance_quality
 
     @property
     def has_standard_table(self) -> bool:
         """Whether the table is libjpeg's at `quality`, with or without its cap on steps."""
-        return np.array_equal(self.table.clip(max=255), standard_table(self.quality))
+        standard = standard_table if self.luminance_quality is None else standard_chroma_table
+        return np.array_equal(self.table.clip(max=255), standard(self.quality))
+
+    @property
+    def coefficients(self) -> Coefficients:
+        """The values with their table."""
+        return Coefficients(self.values, self.table)
+
+    @cached_property
+    def container(self) -> bytes:
+        """The image's own file, or nothing if it came from none. A stego's is written when first asked for."""
+        return b"" if self.origin is None else self.origin.file_with(self.coefficients)
 
     def decompress(self) -> Array:
         """Return the real-valued inverse DCT over whole blocks, with no level shift, rounding or clipping."""

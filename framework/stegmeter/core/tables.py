@@ -1,5 +1,6 @@
 """JPEG quality factors and their quantisation tables."""
 
+from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
@@ -20,6 +21,9 @@ _LUMINANCE = np.array(
         [72, 92, 95, 98, 112, 100, 103, 99],
     ]
 )
+# Table K.2, whose other steps are all 99.
+_CHROMINANCE = np.full((8, 8), 99)
+_CHROMINANCE[:4, :4] = [[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66, 99, 99]]
 
 
 def standard_table(quality: int) -> Array:
@@ -28,10 +32,19 @@ def standard_table(quality: int) -> Array:
     >>> standard_table(75)[0].tolist()
     [8, 6, 5, 8, 12, 20, 26, 31]
     """
+    return _scaled(_LUMINANCE, quality)
+
+
+def standard_chroma_table(quality: int) -> Array:
+    """Return libjpeg's baseline table for Cb and Cr."""
+    return _scaled(_CHROMINANCE, quality)
+
+
+def _scaled(table: Array, quality: int) -> Array:
     if isinstance(quality, bool) or not isinstance(quality, Integral) or not 1 <= quality <= 100:
         raise SettingError(f"JPEG quality must be a whole number from 1 to 100, not {quality!r}")
     percent = 5000 // quality if quality < 50 else 200 - 2 * quality
-    return np.asarray(((_LUMINANCE * percent + 50) // 100).clip(1, 255), np.int32)
+    return np.asarray(((table * percent + 50) // 100).clip(1, 255), np.int32)
 
 
 _LOG_TABLES = np.log([standard_table(quality) for quality in range(1, 101)])
@@ -39,4 +52,11 @@ _LOG_TABLES = np.log([standard_table(quality) for quality in range(1, 101)])
 
 def nearest_quality(table: Array) -> int:
     """Return the quality whose standard table is nearest, by least squares on the steps' logarithms."""
-    return int(np.square(_LOG_TABLES - np.log(table.clip(max=255))).sum(axis=(1, 2)).argmin()) + 1
+    return _nearest_quality(tuple(table.ravel().tolist()))
+
+
+# The files of a set share a few tables.
+@lru_cache(maxsize=256)
+def _nearest_quality(steps: tuple[int, ...]) -> int:
+    table = np.reshape(steps, (8, 8)).clip(max=255)
+    return int(np.square(_LOG_TABLES - np.log(table)).sum(axis=(1, 2)).argmin()) + 1

@@ -3,7 +3,7 @@
 import io
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ import jpegio
 import PIL.Image
 import simplejpeg
 
+from stegmeter.core.colour import ColourJpeg
 from stegmeter.core.dct import as_blocks, as_plane
 from stegmeter.core.images import Jpeg
+from stegmeter.core.origins import Coefficients, JpegOrigin
 from stegmeter.errors import ImageError
 from stegmeter.files.limits import require_size
 
@@ -25,35 +27,46 @@ _OTHER_FRAMES = {0xC3, 0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF}
 _NO_LUMINANCE = {0: "of an unknown colour space", 2: "stored as RGB", 4: "CMYK", 5: "CMYK (YCCK)"}
 
 
-def parse_jpeg(data: bytes, name: str, *, verify: bool = True) -> Jpeg:
-    """Return the luminance plane. Only bytes that passed once before may skip the search for damage."""
+def parse_jpeg(data: bytes, name: str, *, verify: bool = True, count: int = 1) -> list[Jpeg]:
+    """Return the first planes. Only bytes that passed once before may skip the search for damage."""
     _check_frame(data)
     if verify:
         _check_whole(data)
     file = _open(data)
     if file.jpeg_color_space in _NO_LUMINANCE:
         raise ImageError(f"a JPEG {_NO_LUMINANCE[file.jpeg_color_space]}, which has no luminance plane")
-    luminance = file.comp_info[0]
-    shape = luminance.downsampled_height, luminance.downsampled_width
     # jpegio drops unused table slots, so the slot's number is only an index among those in use.
     slots = sorted(_table_slots(data))
-    table = file.quant_tables[slots.index(luminance.quant_tbl_no)]
-    return Jpeg(as_blocks(file.coef_arrays[0]), table, shape, container=data, name=name)
+    planes = []
+    for index, plane in enumerate(file.comp_info[:count]):
+        table = file.quant_tables[slots.index(plane.quant_tbl_no)]
+        shape = plane.downsampled_height, plane.downsampled_width
+        origin = JpegOrigin(data, _rewrite, index)
+        planes.append(Jpeg(as_blocks(file.coef_arrays[index]), table, shape, origin=origin, name=name))
+    return planes
 
 
-def jpeg_bytes(image: Jpeg) -> bytes:
+def jpeg_bytes(image: Jpeg | ColourJpeg) -> bytes:
     """Return a file with the coefficients, inside the image's own container if it has one."""
-    file = _open(image.container or _blank(image.shape))
-    file.coef_arrays[0][...] = as_plane(image.values)
-    slots = sorted(_table_slots(image.container)) if image.container else [0]
-    file.quant_tables[slots.index(file.comp_info[0].quant_tbl_no)][...] = image.table
+    if image.container:
+        return image.container
+    planes = image.planes if isinstance(image, ColourJpeg) else [image]
+    return _rewrite(_blank(image), {index: plane.coefficients for index, plane in enumerate(planes)})
+
+
+def _rewrite(data: bytes, planes: Mapping[int, Coefficients]) -> bytes:
+    file = _open(data)
+    slots = sorted(_table_slots(data))
+    for index, plane in planes.items():
+        file.coef_arrays[index][...] = as_plane(plane.values)
+        file.quant_tables[slots.index(file.comp_info[index].quant_tbl_no)][...] = plane.table
     # The cover's Huffman tables may lack a code that the stego needs, which corrupts the file silently.
     file.optimize_coding = True
     with _scratch() as path:
         try:
             file.write(path)
         except RuntimeError as error:
-            raise OSError(f"cannot write {image.name} as a JPEG: {error}") from None
+            raise OSError(f"cannot write a JPEG: {error}") from None
         return path.read_bytes()
 
 
@@ -127,7 +140,10 @@ def _open(data: bytes) -> Any:
             raise ImageError(f"a damaged JPEG ({error})") from None
 
 
-def _blank(shape: tuple[int, int]) -> bytes:
+def _blank(image: Jpeg | ColourJpeg) -> bytes:
     file = io.BytesIO()
-    PIL.Image.new("L", shape[::-1]).save(file, "JPEG")
+    if isinstance(image, Jpeg):
+        PIL.Image.new("L", image.shape[::-1]).save(file, "JPEG")
+    else:
+        PIL.Image.new("RGB", image.shape[::-1]).save(file, "JPEG", subsampling=sum(image.subsampling) - 2)
     return file.getvalue()
