@@ -16,7 +16,7 @@ def stegmeter_embedders() -> Iterable[type] | None:
 
 @hookspec
 def stegmeter_detectors() -> Iterable[type] | None:
-    """Return subclasses of `Detector` or `AwareDetector`."""
+    """Return subclasses of `Detector`, `AwareDetector` or `TrainedDetector`."""
 
 
 @hookspec

@@ -15,12 +15,13 @@ from typing import Any, Literal, get_args
 import pluggy
 
 from stegmeter.core.blame import blame, plugin_traceback
+from stegmeter.core.colour import AnyImage
 from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
 from stegmeter.core.domains import domains
 from stegmeter.core.embedders import Embedder
-from stegmeter.core.images import Jpeg, Pixels
 from stegmeter.core.parameters import Plugin, unknown_choice
+from stegmeter.core.training import TrainedDetector
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions import hooks
 from stegmeter.extensions.fingerprint import edited, fingerprint, imported_names
@@ -29,7 +30,7 @@ from stegmeter.extensions.premade import Premade
 Kind = Literal["embedder", "detector", "classifier"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_BASES = {"embedder": (Embedder,), "detector": (Detector, AwareDetector)}
+_BASES = {"embedder": (Embedder,), "detector": (Detector, AwareDetector, TrainedDetector)}
 _HOOKS = [name for name in vars(hooks) if name.startswith("stegmeter_")]
 
 
@@ -164,8 +165,10 @@ def _entry(kind: Kind, plugin: Any, origin: str) -> Entry:
         raise PluginError(f"{name} must define {', '.join(sorted(plugin.__abstractmethods__))}")
     else:
         takes = domains(plugin) if hasattr(plugin, "domain") else ()
-        if not takes or not set(takes) <= {Jpeg, Pixels} or (kind == "embedder" and plugin.domain is not takes[0]):
-            raise PluginError(f"{name} needs `domain = stegmeter.Jpeg` or `domain = stegmeter.Pixels`")
+        known = get_args(AnyImage)
+        if not takes or not set(takes) <= set(known) or (kind == "embedder" and plugin.domain is not takes[0]):
+            choices = ", ".join(f"stegmeter.{domain.__name__}" for domain in known)
+            raise PluginError(f"{name} needs a `domain`, which is one of {choices}")
     defaults(plugin)
     return Entry(kind, name, plugin, origin)
 
