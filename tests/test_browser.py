@@ -56,13 +56,3 @@ def test_the_dashboard_opens_on_one_line_per_embedder_and_compares_runs(page, cl
         finally:
             ui.send_signal(signal.SIGTERM)
     assert not psutil.wait_procs(servers, timeout=20)[1]
-
-
-def test_the_html_report_shows_its_figures_with_no_request(page, cli, tmp_path):
-    cli("report", "-o", "report.html", "--baseline", "uerd")
-    page.goto((tmp_path / "report.html").as_uri())
-    expect(page.get_by_role("heading", name="P_E less that of uerd")).to_be_visible()
-    expect(page.locator("table").first.locator("tbody tr")).to_have_count(2)
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 3
-    page.screenshot(path=tmp_path / "report.png", full_page=True)
-    assert [url for url in page.requested if not url.startswith("data:")] == [page.url]

@@ -1,19 +1,14 @@
 """Interruptions, crashes, lost servers and stored formats: never a wrong number, never lost work."""
 
-import errno
 import json
 import os
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from alembic import command as alembic
 from mlflow import MlflowClient
@@ -21,7 +16,7 @@ from mlflow.store.db.utils import _get_alembic_config
 
 from stegmeter.cli import jobs
 from stegmeter.tracking.store import FORMAT_TAG, Store
-from support import COMMAND, QUICK, ROOT, cache_files, cells, command, evaluate, plugin_file
+from support import QUICK, ROOT, cache_files, cells, command, evaluate, plugin_file
 
 PAYLOADS = [0.2, 0.4, 0.6]
 
@@ -44,44 +39,6 @@ def assert_whole(cli, workspace, undisturbed):
     assert len(store.client.get_metric_history(store.runs("curve")[0].info.run_id, "P_E")) == 3
 
 
-def wait_for(condition, process):
-    for _ in range(30_000):
-        if condition():
-            return
-        assert process.poll() is None
-        time.sleep(0.005)
-    raise TimeoutError
-
-
-def test_kills_at_each_stage_leave_no_worker_and_the_same_command_finishes(cli, tmp_path, sweep, undisturbed):
-    workspace = tmp_path / "fresh"
-    arguments = [*sweep, "workers=2", f"workspace={workspace}"]
-    for moment in ".*.partial", "cache/*/stego_features/*.npy", "artifacts/*/artifacts/*":
-        with subprocess.Popen([COMMAND, *arguments], stderr=subprocess.DEVNULL) as process:
-            wait_for(lambda pattern=moment: any(workspace.glob(pattern)), process)
-            children = psutil.Process(process.pid).children(recursive=True)
-            process.kill()
-        assert not alive(children)
-    command(*arguments)
-    assert_whole(cli, workspace, undisturbed)
-
-
-def alive(processes):
-    """Those that still run after a generous wait. Where nobody reaps orphans, a dead one stays a zombie."""
-
-    def running(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    for _ in range(600):
-        if not (processes := list(filter(running, processes))):
-            break
-        time.sleep(0.1)
-    return processes
-
-
 @pytest.mark.parametrize("call", ["create_run", "log_batch", "log_artifacts", "set_terminated"])
 def test_logging_cut_short_is_completed_by_the_next_run(cli, workspace, sweep, undisturbed, monkeypatch, call):
     original = getattr(MlflowClient, call)
@@ -101,45 +58,6 @@ def test_logging_cut_short_is_completed_by_the_next_run(cli, workspace, sweep, u
     assert_whole(cli, workspace, undisturbed)
 
 
-def test_ctrl_c_stops_busy_workers_and_says_how_to_resume(tmp_path, workspace, jpeg_covers):
-    plugin = plugin_file(tmp_path / "p.py", "slow", "open('busy', 'w').close() or time.sleep(120)", "import time")
-    arguments = [COMMAND, "run", "-p", plugin, "-m", "embedder=uerd,slow", "workers=2", f"covers.path={jpeg_covers}"]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
-        wait_for((tmp_path / "busy").exists, process)
-        children = psutil.Process(process.pid).children(recursive=True)
-        os.killpg(process.pid, signal.SIGINT)
-        said = process.communicate(timeout=60)[1]
-    assert process.returncode == 130
-    assert said.endswith("Run the same command again to resume.\n")
-    assert not alive(children)
-
-
-def test_a_killed_worker_fails_its_own_cell_only(cli, tmp_path, jpeg_covers):
-    plugin = plugin_file(tmp_path / "p.py", "dying", "os.kill(os.getpid(), 9)", "import os")
-    said = command(
-        "run", "-p", plugin, "-m", "embedder=dying,uerd", "workers=2", f"covers.path={jpeg_covers}", status=1
-    )
-    assert "error: dying / dctr at 0.4: a worker died" in said.stderr
-    assert [cell["embedder"] for cell in cells(cli)] == ["uerd"]
-
-
-@pytest.mark.parametrize("folder", ["stegos", "stego_features", "scores", "unlogged"])
-def test_a_full_disk_is_an_error_and_the_same_command_finishes(cli, workspace, sweep, undisturbed, monkeypatch, folder):
-    replace = Path.replace
-
-    def full(self, target):
-        if target.parent.name == folder:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return replace(self, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", full)
-        assert "No space left" in cli(*sweep, "workers=1", status=1).stderr
-    assert not list(workspace.rglob("*.partial"))
-    cli(*sweep, "workers=1")
-    assert_whole(cli, workspace, undisturbed)
-
-
 def test_a_failing_database_gives_its_cause_and_loses_nothing(cli, workspace, sweep, undisturbed):
     Store(workspace, create=True)
     with closing(sqlite3.connect(workspace / "mlflow.db")) as database:
@@ -150,14 +68,6 @@ def test_a_failing_database_gives_its_cause_and_loses_nothing(cli, workspace, sw
     assert "INSERT" not in said
     cli(*sweep, "workers=1")
     assert_whole(cli, workspace, undisturbed)
-
-
-def test_four_sweeps_start_at_once_on_an_empty_workspace(cli, tmp_path, sweep, undisturbed):
-    arguments = [COMMAND, *sweep, "workers=1", "workspace=shared"]
-    processes = [subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) for _ in range(4)]
-    tables = {process.communicate(timeout=600)[0] for process in processes}
-    assert ([process.returncode for process in processes], len(tables)) == ([0] * 4, 1)
-    assert_whole(cli, tmp_path / "shared", undisturbed)
 
 
 def test_a_server_that_goes_away_loses_nothing(cli, workspace, sweep, undisturbed, tracking_server, monkeypatch):

@@ -11,8 +11,8 @@ from stegmeter.report.document import Report
 from stegmeter.report.figures import illustrate, section_images
 from stegmeter.report.page import as_html
 from stegmeter.report.published import Paper
-from stegmeter.results.outbox import Outbox
-from stegmeter.results.result import CHANGE_MAP, Result
+from stegmeter.results.outbox import Outbox, Request
+from stegmeter.results.result import CHANGE_MAP, DEFAULT_STUDY, Result
 from stegmeter.tracking.store import Store
 from stegmeter.tracking.writer import attach_to_curves, curves_hold, drain, mark_requested
 
@@ -23,15 +23,16 @@ _REPORT = "report.html"
 class Logbook:
     """Opens the store, so that a bad one is found before the long work, and logs what an earlier run left."""
 
-    def __init__(self, workspace: Path) -> None:
-        self._store, self._outbox = Store(workspace, create=True), Outbox(workspace)
+    def __init__(self, workspace: Path, study: str = DEFAULT_STUDY) -> None:
+        self._store, self._outbox = Store(workspace, study, create=True), Outbox(workspace)
+        self.set_aside: list[str] = []
         self._logged = 0
         self._drain()
         self._known = self._store.cells()
 
-    def known(self) -> set[str]:
-        """Return the keys of the cells that had a result at the start."""
-        return set(self._known)
+    def known(self) -> dict[str, float]:
+        """Return the P_E of each cell that had a result at the start, by key."""
+        return {key: run.data.metrics["P_E"] for key, run in self._known.items()}
 
     @contextmanager
     def logging_meanwhile(self) -> Iterator[None]:
@@ -52,15 +53,17 @@ class Logbook:
             stop.set()
         thread.join()
 
-    def finish(self, keys: Sequence[str], paper: Paper | None) -> list[Result]:
+    def finish(self, requests: Sequence[Request | str], paper: Paper | None) -> list[Result]:
         """Log the rest, attach the sweep's report to its curves, and return the results of these cells."""
         store = self._store
+        wanted = [Request(request) if isinstance(request, str) else request for request in requests]
+        keys = {request.key: request for request in wanted}
         self._drain()
         changed = self._logged or not self._known.keys() >= set(keys)
         cells = store.cells() if changed else self._known
         runs = {key: cells[key] for key in keys if key in cells}
         mark_requested(store, [run for key, run in runs.items() if key in self._known])
-        results = store.results(runs.values())
+        results = [keys[result.key].relabel(result) for result in store.results(runs.values())]
         # A run that was stopped at the very end may have logged every cell, but no report.
         if results and (changed or not curves_hold(store, runs.values(), _REPORT)):
             report = Report(label_cells(results), paper=paper, timings=True)

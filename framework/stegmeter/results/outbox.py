@@ -10,6 +10,30 @@ from stegmeter.results.result import RECORD, Result
 
 
 @dataclass(frozen=True)
+class Request:
+    """A cell that a sweep asks for, with the labels that its cover sets have now. None keeps a label."""
+
+    key: str
+    covers_label: str | None = None
+    test_covers_label: str | None = None
+    extra_covers_label: str | None = None
+
+    def relabel(self, result: Result) -> Result:
+        """Return the cell's result under these labels."""
+        labels = {
+            "covers": self.covers_label,
+            "test_covers": self.test_covers_label,
+            "extra_covers": self.extra_covers_label,
+        }
+        changes = {
+            role: covers.model_copy(update={"label": label})
+            for role, label in labels.items()
+            if label is not None and (covers := getattr(result, role))
+        }
+        return result.model_copy(update=changes)
+
+
+@dataclass(frozen=True)
 class Outbox:
     """A folder with one zip archive per result."""
 

@@ -24,9 +24,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from stegmeter.errors import StegmeterError
 from stegmeter.files.atomic import locked, replacing
-from stegmeter.results.result import RECORD, Result, require_format
+from stegmeter.results.result import DEFAULT_STUDY, RECORD, Result, require_format
 
-EXPERIMENT = "stegmeter"
 KIND, KEY, FORMAT_TAG, REQUESTED = (
     "stegmeter.kind",
     "stegmeter.key",
@@ -50,8 +49,9 @@ class Store:
     Unless `create` is set, one that does not exist is an error.
     """
 
-    def __init__(self, workspace: Path, *, create: bool) -> None:
+    def __init__(self, workspace: Path, study: str = DEFAULT_STUDY, *, create: bool) -> None:
         self.workspace = workspace
+        self.study = study
         database, remote = workspace / "mlflow.db", os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = remote or _sqlite_uri(database)
         self.is_server = self.uri.startswith(("http:", "https:"))
@@ -67,12 +67,12 @@ class Store:
                 self._migrate(database)
                 self._follow_move(database)
             self.client = MlflowClient(self.uri)
-            experiment = self.client.get_experiment_by_name(EXPERIMENT)
+            experiment = self.client.get_experiment_by_name(self.study)
             if experiment is None and create:
                 # Another process may create it first.
                 with self.writing(), suppress(MlflowException):
-                    self.client.create_experiment(EXPERIMENT, self.artifacts)
-                experiment = self.client.get_experiment_by_name(EXPERIMENT)
+                    self.client.create_experiment(self.study, self.artifacts)
+                experiment = self.client.get_experiment_by_name(self.study)
             if experiment is None:
                 raise nothing
             self.experiment: str = experiment.experiment_id
@@ -160,7 +160,7 @@ class Store:
         """MLflow stores absolute artifact paths, and has no call to change them after a workspace moves."""
         with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
             found = connection.execute(
-                "SELECT artifact_location FROM experiments WHERE name = ?", [EXPERIMENT]
+                "SELECT artifact_location FROM experiments WHERE name = ?", [self.study]
             ).fetchone()
             if found and found[0] != self.artifacts:
                 for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):

@@ -10,7 +10,7 @@ class Study:
     """The results that were logged under one name."""
 
     def __init__(self, workspace: Path, name: str = DEFAULT_STUDY) -> None:
-        self._store = Store(workspace, create=False)
+        self._store = Store(workspace, name, create=False)
         self._runs = self._store.cells()
 
     def __str__(self) -> str:
