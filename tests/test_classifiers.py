@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from scipy.stats import norm
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import check_estimator
 
 import stegmeter
 from stegmeter_detectors.classifiers import fld_ensemble
@@ -29,10 +32,31 @@ def test_error_nears_the_optimum(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_identical_classes_give_one_half(name):
+def test_identical_classes_teach_nothing(name):
     rows, labels, groups = pairs(50)
-    model = seeded(name).fit(rows[::2].repeat(2, axis=0), labels, groups=groups)
-    assert np.mean(model.predict(rows[1::2].repeat(2, axis=0)) != labels) == 0.5
+    unseen = pairs(200, seed=1)[0]
+    untaught = seeded(name).fit(rows[::2].repeat(2, axis=0), labels, groups=groups)
+    taught = seeded(name).fit(rows, labels, groups=groups)
+    assert np.abs(untaught.decision_function(unseen)).max() < 1e-6
+    assert taught.decision_function(unseen).std() > 0.1
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_only_two_classes_and_only_after_a_fit(name):
+    rows, _, groups = pairs(30)
+    assert not get_tags(seeded(name)).classifier_tags.multi_class
+    for method in "predict", "decision_function":
+        with pytest.raises(NotFittedError):
+            getattr(seeded(name), method)(rows)
+    with pytest.raises(ValueError, match="two classes, cover and stego, but has 3"):
+        seeded(name).fit(rows, groups % 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_scikit_learns_own_checks(name):
+    outcomes = check_estimator(seeded(name, **({"folds": 2} if name == "svm" else {})), on_skip=None)
+    assert sum(outcome["status"] == "passed" for outcome in outcomes) > 40
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -47,7 +47,7 @@ def test_dctr(aware, shape, quality, step):
     expected = [phase_histograms(image, np.outer(k, l), step, *chances) for k, l in product(BASIS, BASIS)]
     features = stegmeter.detector("sca_dctr" if aware else "dctr").extract(image, *chances)
     assert features.dtype == np.float32
-    assert np.allclose(features, np.ravel(expected), atol=1e-6)
+    assert np.allclose(features, np.ravel(expected), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("aware", [False, True])
@@ -126,7 +126,7 @@ def test_ccjrm(tmp_path, shape):
     cropped = save(np.asarray(PIL.Image.open(path))[4:-4, 4:-4], tmp_path / "b.jpg", quality=90)
     expected = np.concatenate([jrm(stegmeter.read_image(file).values) for file in (path, cropped)])
     assert expected.size == 22_510
-    assert np.allclose(stegmeter.detector("ccjrm").extract(stegmeter.read_image(path)), expected, atol=1e-7)
+    assert np.allclose(stegmeter.detector("ccjrm").extract(stegmeter.read_image(path)), expected, rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize("conditional", [False, True])
@@ -142,7 +142,7 @@ def test_spam(conditional):
             (counts / counts.sum(axis=3 if conditional else (1, 2, 3), keepdims=True).clip(min=1)).mean(axis=0)
         )
     features = stegmeter.detector("spam", conditional=conditional).extract(Pixels(pixels))
-    assert np.allclose(np.sort(features.reshape(2, -1)), np.sort(np.reshape(halves, (2, -1))), atol=1e-6)
+    assert np.allclose(features, np.ravel(halves), rtol=1e-7, atol=0)
 
 
 def test_srm_first_order_minmax():
@@ -162,6 +162,7 @@ def test_srm_is_blind_to_negation_and_has_its_published_sizes():
     srm = stegmeter.detector("srm")
     features = srm.extract(Pixels(photo()))
     assert np.allclose(features, srm.extract(Pixels(255 - photo())))
+    assert not np.allclose(features, srm.extract(Pixels(photo(1))))
     assert (features.size, stegmeter.detector("srm", steps="q1").extract(Pixels(photo())).size) == (34_671, 12_753)
 
 

@@ -18,17 +18,18 @@ def cover(seal):
     return stegmeter.read_image(seal / "cover.jpg")
 
 
-@pytest.mark.parametrize("name", ["dctr", "gfr", "sca_dctr", "sca_gfr"])
-def test_phase_aware_features(seal, cover, name):
+# Each tolerance is at most ten times the figure in docs/results.md.
+@pytest.mark.parametrize(("name", "largest"), [("dctr", 3e-7), ("gfr", 1e-3), ("sca_dctr", 3e-6), ("sca_gfr", 1e-3)])
+def test_phase_aware_features(seal, cover, name, largest):
     chances = [(as_blocks(np.load(seal / "jmipod.npz")["beta"]),) * 2] if name.startswith("sca") else []
     errors = np.abs(stegmeter.detector(name).extract(cover, *chances) - np.load(seal / "features.npz")[name].ravel())
-    assert errors.max() <= 3e-3
-    assert errors.mean() <= 1e-5
+    assert errors.max() <= largest
+    assert errors.mean() <= 1e-6
 
 
 def test_ccjrm(seal, cover):
     expected = np.load(seal / "features.npz")["ccjrm"].ravel()
-    assert np.abs(stegmeter.detector("ccjrm").extract(cover) - expected).max() <= 1e-6
+    assert np.abs(stegmeter.detector("ccjrm").extract(cover) - expected).max() <= 3e-7
 
 
 def test_srm(seal):
@@ -38,20 +39,23 @@ def test_srm(seal):
     assert max(np.abs(features - expected[name].ravel()).max() for name, features in submodels.items()) <= 1e-6
 
 
-def test_juniward(seal, cover):
-    for key, expected in np.load(seal / "costs.npz").items():
-        if key.startswith("juniward"):
-            costs = stegmeter.embedder("juniward", centred=key.endswith("centred")).costs(cover)
-            assert np.allclose(as_plane(costs), expected, rtol=1e-5, atol=0)
+@pytest.mark.parametrize(
+    ("seal", "key", "centred"),
+    [("seal1", "juniward", False), ("seal2", "juniward", False), ("seal1", "juniward_centred", True)],
+    indirect=["seal"],
+)
+def test_juniward(seal, cover, key, centred):
+    costs = stegmeter.embedder("juniward", centred=centred).costs(cover)
+    assert np.allclose(as_plane(costs), np.load(seal / "costs.npz")[key], rtol=6e-7, atol=0)
 
 
 def test_pixel_embedders(shared):
     expected = np.load(shared / "reference/seal1/costs.npz")
     cover = stegmeter.read_image(shared / "reference/seal1/cover.png")
     for name in "suniward", "wow":
-        assert np.allclose(stegmeter.embedder(name).costs(cover), expected[name], rtol=1e-4, atol=0)
+        assert np.allclose(stegmeter.embedder(name).costs(cover), expected[name], rtol=6e-7, atol=0)
     beta = stegmeter.probabilities(stegmeter.embedder("mipod"), cover, 0.4)[0]
-    assert np.abs(beta - expected["mipod_beta"]).sum() < 0.003 * beta.sum()
+    assert np.abs(beta - expected["mipod_beta"]).sum() < 0.001 * beta.sum()
 
 
 def test_jmipod(seal, cover):
@@ -66,7 +70,7 @@ def test_jmipod(seal, cover):
 def test_crf_against_an_independent_prototype(seal, cover, smoothing):
     expected = {"seal1": (5157.4, 5171), "seal2": (4244.1, 4280)}[seal.name][smoothing]
     beta = stegmeter.probabilities(stegmeter.embedder("crf", smoothing=smoothing), cover, 0.4)[0]
-    assert 2 * beta.sum() == pytest.approx(expected, rel=0.002)
+    assert 2 * beta.sum() == pytest.approx(expected, rel=5e-4)
 
 
 @pytest.mark.parametrize("name", ["uerd", "juniward", "nsf5"])
@@ -78,8 +82,9 @@ def test_number_of_changes(seal, cover, name):
 
 def test_odd_files(shared, tmp_path):
     refused = ("truncated", "hole", "empty", "cmyk", "rgb", "12bit", "lossless", "one_pixel", "huge_header", "no_eoi")
-    images = {}
-    for path in (shared / "inputs/jpeg").iterdir():
+    images, paths = {}, list((shared / "inputs/jpeg").iterdir())
+    assert all(any(path.name.startswith(kind) for path in paths) for kind in refused)
+    for path in paths:
         if path.name.startswith(refused):
             with pytest.raises(stegmeter.ImageError, match=path.name):
                 stegmeter.read_image(path)

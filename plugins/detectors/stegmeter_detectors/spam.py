@@ -12,6 +12,9 @@ _LIMIT = 3
 class Spam(stegmeter.Detector):
     """686 frequencies of three pixel differences in a row, along the axes and along the diagonals.
 
+    The 343 of the axes come first. Each difference is a pixel less the next, clipped to -3..3, and the third
+    varies fastest.
+
     Parameters
     ----------
     conditional : bool

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from stegmeter import Array, SettingError, kernel
 
@@ -12,20 +14,30 @@ from stegmeter import Array, SettingError, kernel
 class PairedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A binary classifier whose `fit` takes ``groups``: the cover that each row came from."""
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
     def decision_function(self, X: Array) -> Array:
         """Return scores, above 0 for stego."""
         raise NotImplementedError
 
     def predict(self, X: Array) -> Array:
         """Return the classes."""
-        return np.asarray(self.classes_[(self.decision_function(X) > 0).astype(int)])
+        is_stego = self.decision_function(X) > 0
+        return np.asarray(self.classes_[is_stego.astype(int)])
 
     def _training_set(self, X: Array, y: Array, groups: Array | None) -> tuple[Array, Array, Array]:
         """Return float32 features, whether each row is a stego, and groups numbered from 0."""
         X, y = validate_data(self, X, y, dtype=np.float32, order="C")
+        check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) != 2:
-            raise ValueError(f"training needs two classes, cover and stego, not {len(self.classes_)}")
+            raise ValueError(
+                "Only binary classification is supported. Training needs two classes, cover and stego, "
+                f"but has {len(self.classes_)} class(es)"
+            )
         if groups is not None and len(groups) != len(y):
             raise ValueError(f"there are {len(groups)} groups for {len(y)} rows")
         return (
@@ -35,6 +47,7 @@ class PairedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def _test_set(self, X: Array) -> Array:
+        check_is_fitted(self)
         return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
 
     def _require_positive(self, *names: str, kind: Any = int) -> None:

@@ -62,7 +62,8 @@ class Svm(PairedClassifier):
 
     def decision_function(self, X: Array) -> Array:
         """Return the signed distance from the boundary, above 0 for stego."""
-        return np.asarray(self.machine_.decision_function(self.scaler_.transform(self._test_set(X))))
+        X = self._test_set(X)
+        return np.asarray(self.machine_.decision_function(self.scaler_.transform(X)))
 
 
 @stegmeter.hookimpl
