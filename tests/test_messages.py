@@ -33,6 +33,52 @@ def test_every_length_up_to_the_capacity_comes_back(quick_keys, name):
         stegmeter.hide(embedder, cover, bytes(room + 1), b"key")
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        *((name, {}) for name in ["esi", "si_uniward", "si_uerd", "cmd", "bbc", "bbm"]),
+        ("bbc", {"base": "bbm"}),
+        ("bbm", {"base": "si_uniward"}),
+        ("esi", {"base": "crf"}),
+    ],
+)
+def test_wrappers_lattices_and_side_information_carry_messages(quick_keys, name, parameters):
+    embedder, cover = stegmeter.embedder(name, **parameters), Pixels(photo(1, 101, 130, grain=12))
+    options = {} if embedder.domain is Pixels else {"quality": 75}
+    room = stegmeter.capacity(embedder, cover, **options)
+    assert room > 100
+    for message in b"", np.random.default_rng(0).bytes(room):
+        stego = stegmeter.hide(embedder, cover, message, b"key", 7, **options)
+        assert stegmeter.reveal(embedder, stego, b"key") == message
+    with pytest.raises(MessageError, match="no message found"):
+        stegmeter.reveal(embedder, stego, b"kez")
+
+
+COLOUR = stegmeter.ColourPixels.from_rgb(np.dstack([photo(seed, 96, 112, grain=12) for seed in range(3)]))
+
+
+@pytest.mark.parametrize("spread", ["joint", "equal", "luminance"])
+@pytest.mark.parametrize("name", ["jmipod", "bbc", "si_uniward"])
+def test_a_colour_message_is_found_whatever_its_spread(quick_keys, name, spread):
+    embedder, options = stegmeter.embedder(name), {"quality": 95, "spread": spread}
+    message = np.random.default_rng(0).bytes(stegmeter.capacity(embedder, COLOUR, **options))
+    stego, cover = (
+        stegmeter.hide(embedder, COLOUR, message, b"key", 7, **options),
+        stegmeter.embed(embedder, COLOUR, 0, **options),
+    )
+    assert stegmeter.reveal(embedder, stego, b"key") == message
+    changed = [plane.any() for plane in cover.split(stego.values - cover.values)]
+    assert changed == [True, spread != "luminance", spread != "luminance"]
+    if spread == "luminance":
+        assert stegmeter.reveal(embedder, stego.planes[0], b"key") == message
+
+
+def test_an_embedders_own_channel_carries_a_piece_in_each_plane(quick_keys):
+    embedder, cover = stegmeter.embedder("ssis_additive"), stegmeter.ColourPixels.from_rgb(np.dstack([SMOOTH] * 3))
+    message = bytes(2 * stegmeter.capacity(embedder, cover.planes[0]))
+    assert stegmeter.reveal(embedder, stegmeter.hide(embedder, cover, message, b"key"), b"key") == message
+
+
 @pytest.mark.parametrize("name", ["ssis_additive", "ssis_multiplicative", "ssis_dct_additive"])
 def test_spread_spectrum_is_read_blind_and_without_its_strength(quick_keys, name):
     sender = stegmeter.embedder(name, power_ratio_db=-12)

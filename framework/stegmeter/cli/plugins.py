@@ -10,7 +10,7 @@ from stegmeter.cli.choices import choose, load_plugins
 from stegmeter.core.domains import domains
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import PluginError
-from stegmeter.extensions.checks import run_checks
+from stegmeter.extensions.checks import CheckReport, run_checks
 from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import KINDS, Entry, Kind, Registry, defaults
 
@@ -37,13 +37,19 @@ def check(options: argparse.Namespace) -> int:
                 continue
             report = run_checks(plugin)
             print(f"{kind} {name}")
-            for title, why in report.outcomes.items():
-                print(f"  {'FAILED' if why else 'ok':7}{title}" + (f"\n{textwrap.indent(why, ' ' * 9)}" if why else ""))
-            if not report.failures:
-                per = "fit on 200 pairs" if kind == "classifier" else "image of 512 x 512"
-                print(f"  {1000 * report.seconds:.1f} ms per {per}")
+            print(_check_lines(report))
             failed |= bool(report.failures)
     return int(failed)
+
+
+def _check_lines(report: CheckReport) -> str:
+    lines = []
+    for title, why in report.outcomes.items():
+        lines += [f"ok     {title}"] if why is None else [f"FAILED {title}", textwrap.indent(why, " " * 7)]
+    lines += [f"not checked: {title}; {why}" for title, why in report.unchecked.items()]
+    if not report.failures:
+        lines.append(f"{1000 * report.seconds:.1f} ms per {report.timed_work}")
+    return textwrap.indent("\n".join(lines), "  ")
 
 
 def _kinds_of(name: str, plugins: Registry) -> list[Kind]:

@@ -1,22 +1,19 @@
 """The classes that embedders derive from. Each computes on one image; the framework does the rest."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from stegmeter.core.arrays import Array
+from stegmeter.core.colour import AnyImage
 from stegmeter.core.domains import Domain
-from stegmeter.core.images import Image
 from stegmeter.core.keystream import Key
+from stegmeter.core.outputs import ArrayOrPair, checked_pair, checked_solution, legal_costs
 from stegmeter.core.parameters import Plugin
-from stegmeter.core.simulator import Directions, gibbs_probabilities, sample_changes, ternary_entropy
-from stegmeter.errors import PluginError
-
-ArrayOrPair = Array | tuple[Array, Array]
+from stegmeter.core.simulator import Directions, gibbs_probabilities, sample_changes
 
 HEADER_BYTES = 16
 
@@ -69,12 +66,13 @@ class Embedder(Plugin, ABC):
 
     Attributes
     ----------
-    domain : `Jpeg` or `Pixels`
-        The kind of image that it takes and returns.
+    domain : `Jpeg`, `Pixels`, `ColourJpeg` or `ColourPixels`
+        The kind of image that it takes and returns. A grey one gets a colour image plane by plane.
     max_payload : float, optional
         The largest payload. The default is a ternary change in every value.
     """
 
+    _kind = "embedder"
     domain: ClassVar[Domain]
     max_payload: ClassVar[float | None] = None
 
@@ -108,20 +106,18 @@ class ProbabilityEmbedder(Embedder):
     def probabilities(self, analysis: Any, bits: float) -> ArrayOrPair:
         """Return P(+1) and P(-1), or one array for both, with an entropy of `bits` within 0.1 %."""
 
+    def joint_probabilities(self, analyses: Sequence[Any], bits: float) -> Sequence[ArrayOrPair]:
+        """Return `probabilities` for several planes that carry `bits` together, under one multiplier.
+
+        It is optional. Without it, the planes of a colour image are embedded at equal rates.
+        """
+        raise NotImplementedError
+
     def embed(self, image: Any, analysis: Any, bits: float, rng: np.random.Generator) -> Embedding:
         """Simulate optimal coding."""
-        probabilities, carried = self.checked_probabilities(image, analysis, bits)
-        return Embedding(sample_changes(image.values, probabilities, image.limits, rng), carried)
-
-    def checked_probabilities(self, image: Image, analysis: Any, bits: float) -> tuple[Directions, float]:
-        """Return `probabilities` as a pair, and their entropy, once both are known to be right."""
-        pair = _directions(self.probabilities(analysis, bits), image, "probabilities")
-        highest = 2 * pair.plus.max() if pair.plus is pair.minus else (pair.plus + pair.minus).max()
-        if not highest <= 1 + 1e-6:
-            raise PluginError(f"P(+1) + P(-1) must be at most 1, but reaches {highest:.6g}")
-        if not math.isclose(carried := ternary_entropy(pair), bits, rel_tol=1e-3):
-            raise PluginError(f"its probabilities carry {carried:.6g} bits, where {bits:.6g} were asked for")
-        return pair, carried
+        pair = checked_pair(self.probabilities(analysis, bits), image, "probabilities")
+        carried = checked_solution(pair, bits).bits
+        return Embedding(sample_changes(image.values, pair, image.limits, rng.random(image.values.size)), carried)
 
 
 class CostEmbedder(ProbabilityEmbedder):
@@ -134,42 +130,15 @@ class CostEmbedder(ProbabilityEmbedder):
         Their scale does not matter. ``inf`` forbids a change.
         """
 
-    def analyze(self, image: Image) -> Directions:
+    def analyze(self, image: AnyImage) -> Directions:
         """Return the checked costs, with changes that would leave the legal range forbidden."""
-        plus, minus = _directions(self.costs(image), image, "costs")
-        cheapest = plus.min() if plus is minus else min(plus.min(), minus.min())
-        if cheapest == math.inf:
-            raise PluginError("costs are all inf, which forbids every change")
-        if cheapest == 0:
-            # Free changes are the limit of very cheap ones, and only that limit can meet a small payload.
-            floor = 1e-12 * min(side[side > 0].min(initial=np.finfo(float).max) for side in (plus, minus))
-            plus, minus = (np.where(side > 0, side, max(floor, 1e-305)) for side in (plus, minus))
-        low, high = image.limits
-        if image.values.max() >= high:
-            plus = np.where(image.values >= high, np.inf, plus)
-        if image.values.min() <= low:
-            minus = np.where(image.values <= low, np.inf, minus)
-        return Directions(plus, minus)
+        return legal_costs(checked_pair(self.costs(image), image, "costs"), image)
 
     def probabilities(self, analysis: Directions, bits: float) -> Directions:
         """Return the Gibbs distribution that carries `bits`."""
-        return gibbs_probabilities(analysis, bits)[0]
-
-    def checked_probabilities(self, image: Image, analysis: Any, bits: float) -> tuple[Directions, float]:
-        """Return `probabilities` and their entropy. The simulator's own need no second check."""
-        if type(self).probabilities is CostEmbedder.probabilities:
-            return gibbs_probabilities(analysis, bits)
-        return super().checked_probabilities(image, analysis, bits)
+        return gibbs_probabilities(analysis, bits).probabilities
 
 
-def _directions(output: ArrayOrPair, image: Image, what: str) -> Directions:
-    """Return a plugin's array or pair as non-negative float64 arrays of the right shape."""
-    sides = list(output) if isinstance(output, tuple | list) and len(output) == 2 else [output]
-    checked = []
-    for side in sides[:1] if sides[0] is sides[-1] else sides:
-        if np.shape(side) != image.values.shape:
-            raise PluginError(f"{what} must have the shape {image.values.shape}, not {np.shape(side)}")
-        checked.append(np.ascontiguousarray(side, np.float64))
-        if not (lowest := checked[-1].min()) >= 0:
-            raise PluginError(f"{what} must not be negative or NaN, but hold {'NaN' if np.isnan(lowest) else lowest}")
-    return Directions(checked[0], checked[-1])
+def definer(embedder: Embedder, method: str) -> type:
+    """Return the class whose definition of a method an embedder uses."""
+    return next(parent for parent in type(embedder).__mro__ if method in vars(parent))

@@ -14,6 +14,29 @@ PAYLOAD_TOLERANCE = 1e-3
 
 # Coprime to 64, so that a subsample sees every DCT mode.
 _SAMPLE_STRIDE = 13
+# Up to this many values, solving a subsample first saves nothing.
+_FEW_VALUES = 8192
+# The search starts where a cheap change has this energy, which gives it a probability of about 5 %. The cheap
+# change is the one an eighth of the way up a few dozen sorted costs.
+_STARTING_ENERGY, _GUESS_VALUES, _CHEAP_SHARE = 3, 31, 8
+# Dividing by less would overflow.
+_LEAST_DIVISOR = 1e-300
+
+_SEARCH_TOLERANCE = PAYLOAD_TOLERANCE / 5
+_MAX_STEPS = 200
+# After this many steps every other one bisects, which bounds the search on curves that mislead the secant.
+_TRUSTED_STEPS = 6
+# A slope must stay negative on a plateau, where the step is then the longest allowed.
+_FLATTEST_SLOPE = -1e-12
+# The logarithms of the least and the greatest multiplier that a float64 holds.
+_LOG_RANGE = (-740, 709)
+
+# From this energy on, a change has probability 0.
+_FORBIDDEN_ENERGY = 80.0
+# One logarithm serves the product of this many partition sums, each at most 3, and 3**512 is a float64.
+_RUN = 512
+# A tilted sum is at most 1 + 2 exp(20), of which only 32 fit. Odds of exp(20) already make a change certain.
+_TILTED_RUN, _LOWEST_ENERGY = 32, -20.0
 
 
 class Directions(NamedTuple):
@@ -21,6 +44,15 @@ class Directions(NamedTuple):
 
     plus: Array
     minus: Array
+
+    def map(self, function: Callable[[Array], Array]) -> "Directions":
+        """Apply a function to both arrays, or once to symmetric ones."""
+        plus = function(self.plus)
+        return Directions(plus, plus if self.plus is self.minus else function(self.minus))
+
+    def at(self, places: Array | slice) -> "Directions":
+        """Return the entries at these places of the flattened arrays."""
+        return self.map(lambda side: side.ravel()[places])
 
 
 class CapacityError(PayloadError):
@@ -76,54 +108,72 @@ def _secant(entropy: Callable[[float], float], bits: float, start: float, slope:
     low, high, reach = -math.inf, math.inf, 2.0
     position, last_position, last_gap = 0.0, math.nan, math.nan
     origin = math.log(start)
-    for iteration in range(200):
+    lowest, highest = (limit - origin for limit in _LOG_RANGE)
+    for iteration in range(_MAX_STEPS):
         multiplier = math.exp(origin + position)
         reached = entropy(multiplier)
         gap = math.log(reached) - math.log(bits) if reached > 0 else -math.inf
-        if abs(gap) <= PAYLOAD_TOLERANCE / 5:
+        if abs(gap) <= _SEARCH_TOLERANCE:
             return multiplier, slope
         low, high = (position, high) if gap > 0 else (low, position)
         if math.isfinite(gap - last_gap):
-            slope = min((gap - last_gap) / (position - last_position), -1e-12)
+            slope = min((gap - last_gap) / (position - last_position), _FLATTEST_SLOPE)
         last_position, last_gap = position, gap
         position += max(-reach, min(reach, -gap / slope))
         reach *= 2
-        if math.isfinite(high - low) and (not low < position < high or (iteration > 6 and iteration % 2)):
+        bisection_is_due = iteration > _TRUSTED_STEPS and iteration % 2 == 1
+        if math.isfinite(high - low) and (bisection_is_due or not low < position < high):
             position = (low + high) / 2
-        position = max(-740 - origin, min(709 - origin, position))
+        position = max(lowest, min(highest, position))
         if position == last_position:
             break
     raise CapacityError(reached)
 
 
-def gibbs_probabilities(costs: Directions, bits: float) -> tuple[Directions, float]:
-    """Return the probabilities of least expected cost that carry `bits`, and their entropy.
+class Solution(NamedTuple):
+    """Change probabilities, and their entropy in bits."""
 
-    Costs are positive float64.
+    probabilities: Directions
+    bits: float
+
+
+def gibbs_probabilities(costs: Directions, bits: float, tilt: Directions | None = None) -> Solution:
+    """Return the probabilities that carry `bits`, with odds of exp(tilt - multiplier * cost) for each change.
+
+    Without a tilt they have the least expected cost. Costs are positive float64.
     """
-    symmetric = costs.plus is costs.minus
-    stride = _SAMPLE_STRIDE if costs.plus.size > 8192 else 1
-    sample = Directions(*(np.ascontiguousarray(side.ravel()[::stride]) for side in costs))
-    share = sample.plus.size / costs.plus.size
+    size = costs.plus.size
+    symmetric = costs.plus is costs.minus and tilt is None
     plus = np.empty(costs.plus.shape)
     probabilities = Directions(plus, plus if symmetric else np.empty_like(plus))
     carried = 0.0
 
-    def entropy_of(part: Directions, multiplier: float) -> float:
-        nonlocal carried
-        minus = (None, None) if symmetric else (part.minus.ravel(), probabilities.minus.ravel())
-        carried = _gibbs(multiplier, part.plus.ravel(), plus.ravel(), *minus)
-        return carried
+    def entropy_of_every(stride: int) -> Callable[[float], float]:
+        up, down = _subsample(costs, stride)
+        minus = (None, None) if symmetric else (down, probabilities.minus.ravel())
+        tilts = (None, None) if tilt is None else _subsample(tilt, stride)
 
-    finite = [cost for cost in sample.plus[:: sample.plus.size // 31 + 1].tolist() if cost < math.inf]
-    typical = max(sorted(finite)[len(finite) // 8], 1e-300) if finite else 1.0
-    search_multiplier(
-        lambda multiplier: entropy_of(costs, multiplier),
-        bits,
-        start=3 / typical,
-        estimate=(lambda multiplier: entropy_of(sample, multiplier) / share) if stride > 1 else None,
-    )
-    return probabilities, carried
+        def entropy(multiplier: float) -> float:
+            nonlocal carried
+            carried = _gibbs(multiplier, up, plus.ravel(), *minus, *tilts)
+            return carried / (up.size / size)
+
+        return entropy
+
+    stride = _SAMPLE_STRIDE if size > _FEW_VALUES else 1
+    estimate = entropy_of_every(stride) if stride > 1 else None
+    search_multiplier(entropy_of_every(1), bits, _starting_multiplier(costs.plus.ravel()[::stride]), estimate)
+    return Solution(probabilities, carried)
+
+
+def _subsample(pair: Directions, stride: int) -> Directions:
+    return pair.map(lambda side: np.ascontiguousarray(side.ravel()[::stride]))
+
+
+def _starting_multiplier(costs: Array) -> float:
+    finite = sorted(cost for cost in costs[:: costs.size // _GUESS_VALUES + 1].tolist() if cost < math.inf)
+    cheap: float = finite[len(finite) // _CHEAP_SHARE] if finite else 1.0
+    return _STARTING_ENERGY / max(cheap, _LEAST_DIVISOR)
 
 
 @kernel
@@ -133,20 +183,36 @@ def _boltzmann(energy: float) -> float:
     weight = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
     for _ in range(8):
         weight *= weight
-    return weight if energy < 80 else 0.0
+    return weight if energy < _FORBIDDEN_ENERGY else 0.0
 
 
 @kernel
-def _gibbs(multiplier: float, up: Array, plus: Array, down: Array | None, minus: Array | None) -> float:
+def _energy(multiplier: float, costs: Array, tilt: Array | None, i: np.uint64) -> float:
+    energy: float = multiplier * costs[i]
+    if tilt is not None:
+        energy = max(energy - tilt[i], _LOWEST_ENERGY)
+    return min(energy, _FORBIDDEN_ENERGY)
+
+
+@kernel
+def _gibbs(
+    multiplier: float,
+    up: Array,
+    plus: Array,
+    down: Array | None,
+    minus: Array | None,
+    tilt_up: Array | None,
+    tilt_down: Array | None,
+) -> float:
     """Fill in the probabilities and return their entropy in bits. `down` is None for symmetric costs."""
     nats = 0.0
-    for start in range(0, up.size, 512):
-        # One logarithm serves 512 partition sums: their product is at most 3**512.
+    run = _RUN if tilt_up is None else _TILTED_RUN
+    for start in range(0, up.size, run):
         product, expected = 1.0, 0.0
-        for offset in range(min(512, up.size - start)):
+        for offset in range(min(run, up.size - start)):
             i = np.uint64(start + offset)
-            energy_up = min(multiplier * up[i], 80.0)
-            energy_down = energy_up if down is None else min(multiplier * down[i], 80.0)
+            energy_up = _energy(multiplier, up, tilt_up, i)
+            energy_down = energy_up if down is None else _energy(multiplier, down, tilt_down, i)
             weight_up, weight_down = _boltzmann(energy_up), _boltzmann(energy_down)
             partition = 1 + weight_up + weight_down
             unchanged = 1 / partition
@@ -173,6 +239,7 @@ def ternary_entropy(probabilities: Directions) -> float:
     minus = plus if symmetric else probabilities.minus.ravel().astype(np.float32)
     changed = _dot(plus, np.log(plus + tiny))
     changed += changed if symmetric else _dot(minus, np.log(minus + tiny))
+    # The bound keeps the logarithm finite where a change is certain.
     loss = np.maximum(-(plus + minus), np.float32(2**-24 - 1))
     return -(changed + _dot(1 + loss, np.log1p(loss))) / math.log(2)
 
@@ -185,12 +252,10 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
-def sample_changes(
-    values: Array, probabilities: Directions, limits: tuple[int, int], rng: np.random.Generator
-) -> Array:
-    """Draw one change per value. A change that would leave `limits` goes the other way."""
+def sample_changes(values: Array, probabilities: Directions, limits: tuple[int, int], uniform: Array) -> Array:
+    """Change each value as its uniform draw says. A change that would leave `limits` goes the other way."""
     plus, minus = (side.ravel() for side in probabilities)
-    return _apply(values.ravel(), plus, minus, rng.random(values.size), *limits).reshape(values.shape)
+    return _apply(values.ravel(), plus, minus, uniform, *limits).reshape(values.shape)
 
 
 @kernel

@@ -11,8 +11,6 @@ import numpy as np
 from scipy.special import entr
 
 from stegmeter.core.arrays import Array, kernel
-from stegmeter.core.embedders import Embedding
-from stegmeter.core.images import Image
 from stegmeter.core.simulator import Directions, search_multiplier, ternary_entropy
 from stegmeter.errors import MessageError, PayloadError, SettingError
 
@@ -30,12 +28,12 @@ def costs_of(probabilities: Directions) -> Directions:
     """Return the costs whose Gibbs distribution at multiplier 1 is `probabilities`."""
     unchanged = np.maximum(1 - probabilities.plus - probabilities.minus, 1e-30)
     with np.errstate(divide="ignore", over="ignore"):
-        return Directions(*(np.log(unchanged / side) for side in probabilities))
+        return probabilities.map(lambda side: np.log(unchanged / side))
 
 
-def within_limits(image: Image, probabilities: Directions) -> Directions:
-    """Return flat probabilities in which a change that would leave the legal range goes the other way."""
-    values, (low, high) = image.values.ravel(), image.limits
+def within_limits(values: Array, probabilities: Directions, limits: tuple[int, int]) -> Directions:
+    """Return the probabilities of flat values, with a change that would leave `limits` going the other way."""
+    low, high = limits
     plus, minus = (side.ravel() for side in probabilities)
     return Directions(
         np.where(values >= high, 0, np.where(values <= low, plus + minus, plus)),
@@ -85,6 +83,10 @@ def encode_ternary(values: Array, probabilities: Directions, message: Array, hei
     Returns the new values, and how many bits went into the second-lowest bit plane. The rest are in the
     lowest.
     """
+    if not np.minimum(*probabilities).any():
+        # Where each value can go only one way, its lowest bit says it all, and one code loses less than two.
+        changed = encode(values & 1, probabilities.plus + probabilities.minus, message, height) != (values & 1)
+        return values + changed * np.where(probabilities.plus > 0, 1, -1), 0
     odd = (values & 1).astype(bool)
     # Of a value's two neighbours, one differs from it in the second-lowest bit.
     far = np.where(odd, probabilities.plus, probabilities.minus)
@@ -104,22 +106,19 @@ def decode_ternary(values: Array, size: int, split: int, height: int) -> Array:
     return np.concatenate([syndrome(plane.astype(np.uint8), count, height) for plane, count in layers])
 
 
-def embed_random_message(
-    image: Image, probabilities: Directions, size: int, height: int, rng: np.random.Generator
-) -> Embedding:
-    """Code `size` random bits into an image, and measure the coding loss."""
-    legal = within_limits(image, probabilities)
+def encode_random_message(
+    values: Array, probabilities: Directions, size: int, height: int, rng: np.random.Generator
+) -> Array:
+    """Return flat values changed so that they carry `size` random bits."""
     message = rng.integers(0, 2, size, dtype=np.uint8)
-    values = image.values.ravel().copy()
+    coded = np.empty_like(values)
     for _ in range(ATTEMPTS):
         order = rng.permutation(values.size)
         try:
-            shuffled = Directions(legal.plus[order], legal.minus[order])
-            values[order] = encode_ternary(values[order], shuffled, message, height)[0]
+            coded[order] = encode_ternary(values[order], probabilities.at(order), message, height)[0]
         except MessageError:
             continue
-        loss = coding_loss(values - image.values.ravel(), legal, size)
-        return Embedding(values.reshape(image.values.shape), size, {"coding_loss": loss})
+        return coded
     raise PayloadError(f"a trellis of height {height} cannot code {size} bits here; lower the payload")
 
 

@@ -5,6 +5,8 @@ ChaCha20-Poly1305, which also authenticates the header.
 """
 
 import secrets
+from contextlib import suppress
+from typing import overload
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -12,13 +14,15 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from stegmeter.core import trellis
 from stegmeter.core.blame import blame
-from stegmeter.core.domains import require_domain
-from stegmeter.core.embedders import HEADER_BYTES, Channel, Embedder, ProbabilityEmbedder
-from stegmeter.core.images import Image, require_content
+from stegmeter.core.colour import AnyImage, ColourImage, ColourJpeg, ColourPixels
+from stegmeter.core.embedders import HEADER_BYTES, Channel, Embedder
+from stegmeter.core.images import Jpeg, Pixels, require_content
 from stegmeter.core.keystream import Key
-from stegmeter.core.sender import SameImage
-from stegmeter.errors import MessageError, PairingError
-from stegmeter.messages.trellis_channel import TrellisChannel
+from stegmeter.core.sender import SameImage, cover_for
+from stegmeter.core.spread import Spread
+from stegmeter.core.views import usable_planes
+from stegmeter.errors import MessageError
+from stegmeter.messages.channels import receiving_channels, require_carrier, sending_channel
 
 _NONCE_BYTES, _TAG_BYTES = 12, 16
 _LENGTH_BYTES = HEADER_BYTES - _NONCE_BYTES
@@ -26,51 +30,83 @@ _LENGTH_BYTES = HEADER_BYTES - _NONCE_BYTES
 _SALT = b"stegmeter message format 1"
 
 
-def capacity(embedder: Embedder, image: Image) -> int:
+def capacity(embedder: Embedder, image: AnyImage, *, quality: int | None = None, spread: Spread = "joint") -> int:
     """Return the longest message, in bytes, that `hide` accepts for this cover. Negative if there is none."""
-    channel = _channel(embedder, image)
+    cover = cover_for(embedder, image, quality)
+    require_carrier(embedder, cover.image)
     with blame(embedder.name, image.name):
-        require_content(image)
-        # Any key measures the same channel, and a fixed one gives the same answer every time.
-        return channel.capacity(image, Key(bytes(32))) - _TAG_BYTES
+        return _room(sending_channel(embedder, cover, spread, trellis.DEFAULT_HEIGHT), cover.image)
 
 
+def _room(channel: Channel, image: AnyImage) -> int:
+    require_content(usable_planes(image).pieces[0] if isinstance(image, ColourImage) else image)
+    # Any key measures the same channel, and a fixed one gives the same answer every time.
+    return channel.capacity(image, Key(bytes(32))) - _TAG_BYTES
+
+
+@overload
 def hide(
-    embedder: Embedder, image: SameImage, message: bytes, key: bytes, height: int = trellis.DEFAULT_HEIGHT
-) -> SameImage:
+    embedder: Embedder,
+    image: SameImage,
+    message: bytes,
+    key: bytes,
+    height: int = ...,
+    *,
+    quality: None = None,
+    spread: Spread = ...,
+) -> SameImage: ...
+@overload
+def hide(
+    embedder: Embedder,
+    image: Pixels | ColourPixels,
+    message: bytes,
+    key: bytes,
+    height: int = ...,
+    *,
+    quality: int,
+    spread: Spread = ...,
+) -> Jpeg | ColourJpeg: ...
+def hide(
+    embedder: Embedder,
+    image: AnyImage,
+    message: bytes,
+    key: bytes,
+    height: int = trellis.DEFAULT_HEIGHT,
+    *,
+    quality: int | None = None,
+    spread: Spread = "joint",
+) -> AnyImage:
     """Return a stego from which `reveal` is known to recover the message.
 
     `key` is a password or any secret bytes. `height` is the constraint height of a syndrome-trellis code.
+    `quality` and `spread` are as in `embed`.
 
     Raises
     ------
     MessageError
         If the message does not fit, with the capacity.
     """
-    room = capacity(embedder, image)
+    cover = cover_for(embedder, image, quality)
+    require_carrier(embedder, cover.image)
+    with blame(embedder.name, image.name):
+        channel = sending_channel(embedder, cover, spread, height)
+        room = _room(channel, cover.image)
     if len(message) > room:
         limit = f"is {room} bytes" if room >= 0 else "is 0 bytes: it is too small, flat or noisy even for the header"
         raise MessageError(
             f"the message has {len(message)} bytes, but with {embedder.name} the capacity of {image.name} {limit}"
         )
-    channel, master = _channel(embedder, image, height), _stretch(key)
+    master = _stretch(key)
     with blame(embedder.name, image.name):
         for _ in range(trellis.ATTEMPTS):
-            nonce = secrets.token_bytes(_NONCE_BYTES)
-            session = master.derive(b"session" + nonce)
-            header = nonce + session.derive(b"length").mask((len(message) + _TAG_BYTES).to_bytes(_LENGTH_BYTES))
-            body = ChaCha20Poly1305(session.derive(b"cipher").secret).encrypt(nonce, message, header)
-            try:
-                values = channel.write(image, header, master.derive(b"header"), body, session.derive(b"body"))
-                stego: SameImage = image.with_values(values)  # type: ignore[assignment]
-                _open(channel, stego, master)
-            except MessageError:
-                continue
-            return stego
+            with suppress(MessageError):
+                stego = _seal(channel, cover.image, message, master)
+                _find(embedder, stego, master)
+                return stego
         raise MessageError(f"the message could not be read back; the estimated capacity is {room} bytes, so try fewer")
 
 
-def reveal(embedder: Embedder, image: Image, key: bytes) -> bytes:
+def reveal(embedder: Embedder, image: AnyImage, key: bytes) -> bytes:
     """Return the message in a stego.
 
     Raises
@@ -78,15 +114,28 @@ def reveal(embedder: Embedder, image: Image, key: bytes) -> bytes:
     MessageError
         If the key or the embedder is wrong, or the image is damaged or holds no message.
     """
-    channel, master = _channel(embedder, image), _stretch(key)
+    require_carrier(embedder, image)
+    master = _stretch(key)
     with blame(embedder.name, image.name):
-        try:
+        return _find(embedder, image, master)
+
+
+def _seal(channel: Channel, cover: AnyImage, message: bytes, master: Key) -> AnyImage:
+    nonce = secrets.token_bytes(_NONCE_BYTES)
+    session = master.derive(b"session" + nonce)
+    header = nonce + session.derive(b"length").mask((len(message) + _TAG_BYTES).to_bytes(_LENGTH_BYTES))
+    body = ChaCha20Poly1305(session.derive(b"cipher").secret).encrypt(nonce, message, header)
+    return cover.with_values(channel.write(cover, header, master.derive(b"header"), body, session.derive(b"body")))
+
+
+def _find(embedder: Embedder, image: AnyImage, master: Key) -> bytes:
+    for channel in receiving_channels(embedder, image):
+        with suppress(MessageError):
             return _open(channel, image, master)
-        except MessageError:
-            raise MessageError("no message found: the key or the embedder is wrong, or the image was changed") from None
+    raise MessageError("no message found: the key or the embedder is wrong, or the image was changed")
 
 
-def _open(channel: Channel, image: Image, master: Key) -> bytes:
+def _open(channel: Channel, image: AnyImage, master: Key) -> bytes:
     header = channel.read_header(image, master.derive(b"header"))
     nonce = header[:_NONCE_BYTES]
     session = master.derive(b"session" + nonce)
@@ -104,12 +153,3 @@ def _stretch(key: bytes) -> Key:
     if not key:
         raise MessageError("the key is empty")
     return Key(Scrypt(_SALT, length=32, n=2**17, r=8, p=1).derive(key))
-
-
-def _channel(embedder: Embedder, image: Image, height: int = trellis.DEFAULT_HEIGHT) -> Channel:
-    require_domain(embedder, image)
-    if channel := embedder.channel():
-        return channel
-    if isinstance(embedder, ProbabilityEmbedder):
-        return TrellisChannel(embedder, height)
-    raise PairingError(f"{embedder.name} only simulates: it has no costs, probabilities or channel to carry a message")

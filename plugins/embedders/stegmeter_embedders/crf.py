@@ -3,6 +3,7 @@
 Equation numbers are the paper's. docs/methods.md lists its errata, and our readings of its open points.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -97,13 +98,16 @@ class Crf(stegmeter.ProbabilityEmbedder):
         return RandomField(precision.reshape(rows, columns, 64), *(term.astype(np.float32) for term in terms))
 
     def probabilities(self, analysis: RandomField, bits: float) -> Array:
-        beta, multiplier = np.ones_like(analysis.precision), 1.0
+        return self.joint_probabilities([analysis], bits)[0]
+
+    def joint_probabilities(self, analyses: Sequence[RandomField], bits: float) -> list[Array]:
+        betas, multiplier = [np.ones_like(field.precision) for field in analyses], 1.0
         for _ in range(self.passes):
-            information = _information(*analysis, beta)
+            information = [_information(*field, beta) for field, beta in zip(analyses, betas, strict=True)]
             if self.smoothing:
-                information = fisher.smooth_across_blocks(information)
-            beta, multiplier = fisher.solve(information, bits, multiplier)
-        return beta.reshape(*beta.shape[:2], 8, 8)
+                information = [fisher.smooth_across_blocks(plane) for plane in information]
+            betas, multiplier = fisher.solve(information, bits, multiplier)
+        return [beta.reshape(*beta.shape[:2], 8, 8) for beta in betas]
 
     def _mode_weights(self, quality: int) -> Array:
         count = self.penalised_modes

@@ -5,7 +5,9 @@ leading bits of ``y = multiplier * information`` as a float32, which space the n
 interpolation between them is exact to a few parts in a million.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr
@@ -16,20 +18,30 @@ from stegmeter import Array, kernel
 # A float32 has 23 bits of mantissa, so this leaves 256 nodes per octave.
 _SHIFT = 15
 _LARGEST = 1e30
+# The histogram's bins: the leading 15 bits of a positive float32.
+_LEVELS = 1 << 15
 
 
-def solve(information: Array, bits: float, start: float = 1.0) -> tuple[Array, float]:
-    """Return beta, the float32 probability of each direction, and the multiplier that meets the payload."""
+class Solution(NamedTuple):
+    """Each plane's beta, the float32 probability of each direction, and the multiplier that they share."""
+
+    betas: list[Array]
+    multiplier: float
+
+
+def solve(planes: Sequence[Array], bits: float, start: float = 1.0) -> Solution:
+    """Meet the payload, given the information of one plane or of several."""
     betas, entropies = _tables()
-    flat = information.ravel()
     # The entropy is linear between nodes, so a histogram over them gives it at any multiplier.
-    counts, totals = _histogram(flat.astype(np.float32, copy=False))
+    counts, totals = np.zeros(_LEVELS, np.int32), np.zeros(_LEVELS)
+    for information in planes:
+        _count(information.ravel().astype(np.float32, copy=False), counts, totals)
     used = np.flatnonzero(counts)
     levels, weights = totals[used] / counts[used], counts[used].astype(float)
     multiplier = stegmeter.search_multiplier(
         lambda multiplier: float((_look_up(levels, multiplier, entropies) * weights).sum()), bits, start
     )
-    return _look_up(flat, multiplier, betas).reshape(information.shape), multiplier
+    return Solution([_look_up(plane.ravel(), multiplier, betas).reshape(plane.shape) for plane in planes], multiplier)
 
 
 @cache
@@ -47,14 +59,12 @@ def _tables() -> tuple[Array, Array]:
 
 
 @kernel
-def _histogram(information: Array) -> tuple[Array, Array]:
-    counts, totals = np.zeros(1 << 15, np.int32), np.zeros(1 << 15)
+def _count(information: Array, counts: Array, totals: Array) -> None:
     patterns = information.view(np.uint32)
     for i in range(information.size):
         level = np.uint64((patterns[i] >> 16) & 0x7FFF)
         counts[level] += 1
         totals[level] += information[i]
-    return counts, totals
 
 
 @kernel

@@ -1,5 +1,7 @@
 """J-MiPOD: minimising the power of the optimal detector, for JPEG coefficients."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import stegmeter
@@ -34,7 +36,10 @@ class JMipod(stegmeter.ProbabilityEmbedder):
         return fisher.smooth_across_blocks(1 / np.square(variance, out=variance).astype(np.float32))
 
     def probabilities(self, analysis: Array, bits: float) -> Array:
-        return fisher.solve(analysis, bits)[0]
+        return fisher.solve([analysis], bits).betas[0]
+
+    def joint_probabilities(self, analyses: Sequence[Array], bits: float) -> list[Array]:
+        return fisher.solve(analyses, bits).betas
 
 
 @stegmeter.hookimpl

@@ -34,20 +34,24 @@ class JUniward(stegmeter.CostEmbedder):
     centred: bool = False
 
     def costs(self, image: Jpeg) -> Array:
-        offset = 0 if self.centred else 1
-        padded = mirror(image.decode(), 15 - offset, 15 + offset)
+        return juniward_costs(image.decode(), image.table, offset=0 if self.centred else 1)
 
-        # Filters and impacts are both outer products, so each sum over a 23 x 23 window is two short ones.
-        def down(vertical: Array, horizontal: Array, impact: Array) -> Array:
-            weights = reciprocal_magnitude(correlate(padded, vertical, horizontal), _STABILISER)
-            return np.asarray(sliding_window_view(weights, 23, axis=0)[::8] @ impact.T)
 
-        high_across = down(LOW_PASS, HIGH_PASS, _LOW_IMPACT)
-        high_across += down(HIGH_PASS, HIGH_PASS, _HIGH_IMPACT)
-        costs = _across(high_across, _HIGH_IMPACT)
-        costs += _across(down(HIGH_PASS, LOW_PASS, _HIGH_IMPACT), _LOW_IMPACT)
-        costs *= image.table.astype(float)
-        return costs
+def juniward_costs(pixels: Array, table: Array, offset: int = 1) -> Array:
+    """Return each coefficient's cost, given the pixels of whole blocks."""
+    padded = mirror(pixels, 15 - offset, 15 + offset)
+
+    # Filters and impacts are both outer products, so each sum over a 23 x 23 window is two short ones.
+    def down(vertical: Array, horizontal: Array, impact: Array) -> Array:
+        weights = reciprocal_magnitude(correlate(padded, vertical, horizontal), _STABILISER)
+        return np.asarray(sliding_window_view(weights, 23, axis=0)[::8] @ impact.T)
+
+    high_across = down(LOW_PASS, HIGH_PASS, _LOW_IMPACT)
+    high_across += down(HIGH_PASS, HIGH_PASS, _HIGH_IMPACT)
+    costs = _across(high_across, _HIGH_IMPACT)
+    costs += _across(down(HIGH_PASS, LOW_PASS, _HIGH_IMPACT), _LOW_IMPACT)
+    costs *= table.astype(float)
+    return costs
 
 
 def _across(sums: Array, impact: Array) -> Array:

@@ -1,5 +1,7 @@
 """MiPOD: minimising the power of the optimal detector, for pixels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 import stegmeter
@@ -25,7 +27,10 @@ class Mipod(stegmeter.ProbabilityEmbedder):
         return box_mean(1 / np.maximum(variance, 0.01) ** 2, 7)
 
     def probabilities(self, analysis: Array, bits: float) -> Array:
-        return fisher.solve(analysis, bits)[0]
+        return fisher.solve([analysis], bits).betas[0]
+
+    def joint_probabilities(self, analyses: Sequence[Array], bits: float) -> list[Array]:
+        return fisher.solve(analyses, bits).betas
 
 
 @stegmeter.hookimpl

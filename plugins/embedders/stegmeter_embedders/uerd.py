@@ -19,9 +19,14 @@ class Uerd(stegmeter.CostEmbedder):
     )
 
     def costs(self, image: Jpeg) -> Array:
-        steps = image.table.ravel().astype(float)
-        steps[0] = (steps[1] + steps[8]) / 2
-        return _costs(image.values.reshape(*image.values.shape[:2], 64), steps).reshape(image.values.shape)
+        return uerd_costs(image.values, image.table)
+
+
+def uerd_costs(coefficients: Array, table: Array) -> Array:
+    """Return each coefficient's cost. They may be rounded or not."""
+    steps = table.ravel().astype(float)
+    steps[0] = (steps[1] + steps[8]) / 2
+    return _costs(coefficients.reshape(*coefficients.shape[:2], 64), steps).reshape(coefficients.shape)
 
 
 @stegmeter.kernel
