@@ -18,6 +18,8 @@ class JMipod(stegmeter.ProbabilityEmbedder):
     level_shift : float
         Added to the decompressed image. It matters, through the Wiener filter's zero padding. The authors'
         last release has 128; their earlier ones have 0.
+    smoothing : bool
+        Smooth the information across blocks. ALASKA2's stegos fit best without it, and with a level shift of 0.
     """
 
     name = "jmipod"
@@ -27,13 +29,15 @@ class JMipod(stegmeter.ProbabilityEmbedder):
         "performance of optimal detector, IEEE TIFS 17, 2022"
     )
     level_shift: float = 128.0
+    smoothing: bool = True
 
     def analyze(self, image: Jpeg) -> Array:
-        """Return the smoothed Fisher information."""
+        """Return the Fisher information."""
         pixels = image.decompress()
         pixels += self.level_shift
         variance = coefficient_variance(estimate_noise(pixels, window=3, degree=3)[0], image, floor=1e-5)
-        return fisher.smooth_across_blocks(1 / np.square(variance, out=variance).astype(np.float32))
+        information = 1 / np.square(variance, out=variance).astype(np.float32)
+        return fisher.smooth_across_blocks(information) if self.smoothing else information
 
     def probabilities(self, analysis: Array, bits: float) -> Array:
         return fisher.solve([analysis], bits).betas[0]
