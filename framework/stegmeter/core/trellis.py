@@ -127,7 +127,7 @@ def coding_loss(changes: Array, probabilities: Directions, bits: int) -> float:
     costs = np.stack(costs_of(probabilities))
     distortion = float(costs[0, changes > 0].sum() + costs[1, changes < 0].sum())
     # Changes this unlikely add nothing to the entropy or to the distortion.
-    costs = costs[:, costs.min(axis=0) < 25].clip(max=80).astype(np.float32)
+    costs = costs.compress(costs.min(axis=0) < 25, axis=1).clip(max=80).astype(np.float32)
 
     def optimal(multiplier: float) -> Array:
         weights = np.exp(np.minimum(-np.float32(min(multiplier, 1e30)) * costs, 80))
@@ -187,6 +187,8 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
     weights = np.full(states, np.inf, np.float32)
     weights[0] = 0
     flipped = np.empty(states, np.float32)
+    # Read as little-endian pairs, the weights of states 2s and 2s + 1 are told apart by a shift, which vectorises.
+    pairs, survivors, upper_half = weights.view(np.uint64), flipped.view(np.uint32), weights[states // 2 :]
     # Bit b of path[step, s] says whether state b * eighth + s was reached by a flip.
     path = np.zeros((np.count_nonzero(costs < ceiling), eighth), np.uint8)
     step, start = 0, 0
@@ -199,13 +201,14 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
         start = end
         # States that disagree with the message bit die; the band moves down one row.
         for s in range(states // 2):
-            flipped[s] = weights[np.uint64(2 * s + message[row])]
+            survivors[s] = pairs[s] >> np.uint64(32 * message[row])
         lowest = flipped[: states // 2].min() if row % 64 == 0 else np.float32(0)
         if lowest == np.inf:
             return np.zeros(costs.size, np.uint8), False
         for s in range(states // 2):
             weights[s] = flipped[s] - lowest
-        weights[states // 2 :] = np.inf
+        for s in range(states // 2):
+            upper_half[s] = np.inf
 
     flips = np.zeros(costs.size, np.uint8)
     state = int(weights.argmin())
@@ -226,8 +229,11 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
 @kernel
 def _relax(weights: Array, flipped: Array, column: int, cost: float, decisions: Array) -> None:
     """Let every state be reached by a flip where that is cheaper."""
-    for s in range(weights.size):
-        flipped[s] = weights[np.uint64(s ^ column)]
+    # flipped[s] = weights[s ^ column], two at a time. A column's lowest bit is set, so each pair changes places.
+    pairs, flipped_pairs = weights.view(np.uint64), flipped.view(np.uint64)
+    for s in range(pairs.size):
+        pair = pairs[np.uint64(s ^ (column >> 1))]
+        flipped_pairs[s] = (pair << np.uint64(32)) | (pair >> np.uint64(32))
     for bit in range(8):
         for offset in range(decisions.size):
             i = np.uint64(bit * decisions.size + offset)

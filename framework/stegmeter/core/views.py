@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from stegmeter.core.arrays import Array
-from stegmeter.core.colour import AnyImage, ColourImage
+from stegmeter.core.colour import AnyImage, ColourImage, planes_of
 from stegmeter.core.domains import domains
 from stegmeter.core.embedders import Embedder
 from stegmeter.core.images import Image, Jpeg
@@ -109,7 +109,7 @@ def usable_planes(image: ColourImage) -> Planes:
 
     A flat plane is never changed, as a flat grey image is never a cover.
     """
-    usable = [index for index, plane in enumerate(image.planes) if not _is_flat(plane)]
+    usable = [index for index, plane in enumerate(planes_of(image)) if not _is_flat(plane)]
     return Planes(image, usable if usable else [0])
 
 

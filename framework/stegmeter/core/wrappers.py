@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Modifier(ManagedEmbedder):
     It takes its base's domain, unless it declares one, and its base's random draws, limit and need of a precover.
     """
 
-    domain: Any = DOMAINS
+    domain: ClassVar[Any] = DOMAINS
 
     def __init__(self, **parameters: Any) -> None:
         super().__init__(**parameters)
@@ -36,7 +36,7 @@ class Modifier(ManagedEmbedder):
             return
         require_codable(base, self.name)
         if self.domain is DOMAINS:
-            self.domain = base.domain
+            vars(self)["domain"] = base.domain
         elif not takes(base, self.domain):
             raise PairingError(
                 f"{self.name} works on {self.domain.__name__}, but its base {base.name} on {domains(base)[0].__name__}"
