@@ -1,37 +1,26 @@
 defaults:
+  # payload, splits, seed and the other plain keys. docs/running.md explains them, and `--cfg job` shows them.
+  - settings
   - _self_
-  # The options of the next three groups come from the plugins. A detector names its usual classifier.
+  # The options of the next four groups come from the plugins. A detector names its usual classifier.
   - classifier: fld_ensemble
   - embedder: juniward
+  - test_embedder: null
   - detector: dctr
   - coding: simulated
   - covers: folder
   - covers@test_covers: folder
+  - covers@extra_covers: folder
   - experiment: null
-  - override hydra/job_logging: none
+  - override hydra/job_logging: file
   - override hydra/hydra_logging: none
-
-# Bits per non-zero AC coefficient (JPEG) or per pixel: a number or a list. 0 is the control.
-payload: 0.4
-# Random half splits by cover, the same in every cell.
-splits: 10
-seed: 0
-# Processes. By default every usable core, as far as memory allows.
-workers: null
-workspace: ./stegmeter-workspace
-# The cache's size limit, in gigabytes.
-cache_gb: 20
-# Print the cells and their estimated cost, and compute nothing.
-dry_run: false
-# Put a paper's figures beside the results: crf_table1, crf_table2 or ssis_table1.
-paper: null
 
 hydra:
   job:
     name: stegmeter
     chdir: false
   run:
-    dir: ${user_path:${workspace}}/logs/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: ${workspace}/logs/${now:%Y-%m-%d_%H-%M-%S_%f}
   sweep:
     dir: ${hydra.run.dir}
   help:

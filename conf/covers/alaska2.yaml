@@ -6,3 +6,4 @@ defaults:
 path: ""  # Must be given.
 subfolder: Cover
 label: ALASKA2
+colour: true

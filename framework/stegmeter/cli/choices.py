@@ -10,6 +10,7 @@ from hydra.errors import HydraException
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import Kind, Registry, registry
+from stegmeter.pipeline.cast import Named, methods_for
 
 log = logging.getLogger("stegmeter")
 
@@ -26,6 +27,15 @@ def load_plugins(options: argparse.Namespace) -> Registry:
 
 def choose(options: argparse.Namespace, kind: Kind, name: str, settings: list[str]) -> Method:
     """Return a plugin with the parameters given as KEY=VALUE, in the syntax of `stegmeter run`."""
+    return Method.named(kind, name, _parameters(kind, settings), options.plugins)
+
+
+def choose_union(options: argparse.Namespace, name: str, settings: list[str]) -> list[Method]:
+    """Return a detector or, for a name such as dctr+gfr, each of them."""
+    return methods_for("detector", Named(name, _parameters("detector", settings)), options.plugins)
+
+
+def _parameters(kind: Kind, settings: list[str]) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for setting in settings:
         key, equals, text = setting.partition("=")
@@ -37,4 +47,4 @@ def choose(options: argparse.Namespace, kind: Kind, name: str, settings: list[st
         except HydraException:
             value = text
         parameters[key.removeprefix(f"{kind}.")] = value
-    return Method.named(kind, name, parameters, options.plugins)
+    return parameters

@@ -14,13 +14,21 @@ from stegmeter.errors import StegmeterError
 log = logging.getLogger("stegmeter")
 
 _INTERRUPTED = 130
+# These hand what argparse does not know to Hydra, and resume where they were stopped.
+_TAKE_KEYS = ("run", "train")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if arguments[:1] == ["-sc"]:
+        # Hydra's completion script calls the program without a command.
+        arguments.insert(0, "run")
     parser = make_parser()
-    options, rest = parser.parse_known_args(argv)
-    if rest and options.command != "run":
+    options, rest = parser.parse_known_args(arguments)
+    if sys.flags.optimize:
+        _start_again_with_assertions(arguments)
+    if rest and options.command not in _TAKE_KEYS:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     options.hydra = rest
     options.plugins = tuple(dict.fromkeys(getattr(options, "plugins", ())))
@@ -40,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("error: %s", error)
         return 1
     except KeyboardInterrupt:
-        log.error("\nInterrupted.%s", " Run the same command again to resume." if options.command == "run" else "")
+        hint = " Run the same command again to resume." if options.command in _TAKE_KEYS else ""
+        log.error("\nInterrupted.%s", hint)
         _leave_now(_INTERRUPTED)
         return _INTERRUPTED
 
@@ -51,6 +60,12 @@ def show_log() -> None:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         log.propagate = False
+
+
+def _start_again_with_assertions(arguments: list[str]) -> None:
+    """Hydra's parser does some of its work inside assert statements, which PYTHONOPTIMIZE removes."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"}
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "stegmeter", *arguments], environment)
 
 
 def _leave_now(status: int) -> None:

@@ -1,121 +1,133 @@
-"""`stegmeter run`: plan every job, launch what is missing, log it and print the table."""
+"""`stegmeter run`: check every job, launch what is missing, log it and print the table."""
 
 import argparse
 import logging
-from collections.abc import Collection
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from stegmeter.cli.choices import load_plugins
 from stegmeter.cli.dry_run import describe_costs
-from stegmeter.cli.jobs import Outcome, Task, config_key, plan, workspace_of
-from stegmeter.cli.sweep import Config, Sweep
-from stegmeter.errors import PairingError, PluginError, SettingError, StegmeterError
-from stegmeter.pipeline.job import Job, Planner
-from stegmeter.pipeline.run import Failure
-from stegmeter.pipeline.stages import Payload
+from stegmeter.cli.sweeps import completion
+from stegmeter.cli.sweeps.preflight import Checked, Preflight, check
+from stegmeter.cli.sweeps.receipts import Receipt, Receipts, request_for
+from stegmeter.cli.sweeps.sweep import Sweep
+from stegmeter.cli.sweeps.task import Task
+from stegmeter.cli.sweeps.tuning import best_trial
+from stegmeter.errors import SettingError, StegmeterError
+from stegmeter.pipeline.estimate import get_ready
 from stegmeter.report import text
 from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
 from stegmeter.report.published import find_paper
-from stegmeter.workers import usable_cores
+from stegmeter.results.outbox import Request
+from stegmeter.workers import IsolatedWorkers, usable_cores
 
 log = logging.getLogger("stegmeter")
 
 
 def run(options: argparse.Namespace) -> int:
     """Return 1 if any cell failed or could not be logged."""
-    sweep = Sweep(options.hydra, load_plugins(options))
-    if sweep.show():
+    if any(word.startswith("query=") for word in options.hydra) and "-sc" in options.hydra:
+        if (files := completion.narrow_line()) is not None:
+            Sweep(options.hydra, files).answer()
         return 0
-    configs = sweep.configs()
-    for key in "workspace", "dry_run", "paper":
-        if any(config[key] != configs[0][key] for config in configs):
-            raise SettingError(f"{key} belongs to the whole sweep, so it takes one value")
-    if not isinstance(dry := configs[0]["dry_run"], bool):
-        raise SettingError(f"dry_run must be true or false, not {dry!r}")
-    workspace, paper = workspace_of(configs[0]), find_paper(configs[0]["paper"])
-    jobs, failures = _plan_all(configs, options.plugins)
-    if not jobs:
+    load_plugins(options)
+    sweep = Sweep(options.hydra, options.plugins)
+    if sweep.answer():
+        return 0
+    preflight = check(sweep)
+    paper, settings = find_paper(preflight.command_key("paper")), preflight.first.settings
+    failures = preflight.failures
+    if not preflight.passed:
         return _list(failures)
 
     # MLflow takes seconds to import, so mistakes above are reported without it.
     from stegmeter.cli.logbook import Logbook
 
-    logbook = Logbook(workspace)
-    wanted = [job.key(payload) for job in jobs.values() for payload in job.payloads]
-    work = _missing(jobs, logbook.known())
-    if dry:
-        print(describe_costs(jobs, work))
+    logbook = Logbook(settings.workspace, settings.study)
+    known = logbook.known()
+    remaining = preflight.remaining(known)
+    if preflight.command_key("dry_run"):
+        print(describe_costs(preflight.passed, remaining, IsolatedWorkers(settings.workers)))
         return _list(failures)
 
-    outcomes: list[Outcome] = []
-    if work:
+    receipts: dict[int, Receipt] = {}
+    if remaining or not sweep.is_grid:
         with logbook.logging_meanwhile():
-            outcomes = _launch(sweep, work, failures)
+            receipts = _launch(sweep, preflight, remaining, known)
     else:
         log.info("Every cell has its result already.")
-    failures += [failure for outcome in outcomes for failure in outcome.failures]
-    results = [result for outcome in outcomes for result in outcome.results]
+
+    results = [result for receipt in receipts.values() for result in receipt.results]
     try:
-        results = logbook.finish(wanted, paper)
+        results = logbook.finish(_requests(sweep, preflight, receipts), paper)
     except StegmeterError as error:
-        failures.append(Failure("logging", StegmeterError(f"{error}\nNothing is lost: the next run logs the results.")))
+        failures.append(f"logging: {error}\nNothing is lost: the next run logs the results.")
+    for line in logbook.set_aside:
+        log.warning("warning: %s", line)
     if results:
         print(text.terminal(Report(label_cells(results), paper=paper), citations=False), end="")
+    if receipts and (best := best_trial(Path(next(iter(receipts.values())).sweep_folder))):
+        print(f"\n{text.printable(best)}")
     return _list(failures)
 
 
-def _plan_all(configs: list[Config], files: tuple[Path, ...]) -> tuple[dict[str, Job], list[Failure]]:
-    """A mistake stops everything. A broken plugin fails its own jobs, and a senseless pairing is skipped."""
-    planner, jobs, failures, skipped = Planner(), {}, [], []
-    for config in configs:
-        name = " / ".join(
-            str(node["name"] if isinstance(node, dict) else node) for node in map(config.get, ("embedder", "detector"))
+def _launch(
+    sweep: Sweep, preflight: Preflight, remaining: list[Checked], known: Mapping[str, float]
+) -> dict[int, Receipt]:
+    """Return the receipts, having added to the preflight's failures each job that did not end as a result."""
+    settings, launcher = preflight.first.settings, sweep.hydra.launcher._target_
+    # A cluster's nodes are not like this machine.
+    if not (sweep.multirun and "Slurm" in launcher):
+        get_ready([checked.job for checked in remaining], IsolatedWorkers(settings.workers))
+    grid = remaining if sweep.is_grid else []
+    with tempfile.TemporaryDirectory(prefix=".receipts-", dir=settings.workspace, ignore_cleanup_errors=True) as folder:
+        task = Task(
+            files=preflight.first.files,
+            workspace=settings.workspace,
+            remaining=[checked.planned for checked in grid],
+            known=known,
+            receipts=Receipts(Path(folder)),
+            planner=preflight.planner,
+            jobs_at_once=_jobs_at_once(sweep, len(grid) if grid else sweep.hydra.sweeper.get("n_jobs", 1)),
         )
         try:
-            jobs[config_key(config)] = plan(config, planner, files)
-        except (PairingError, PluginError) as error:
-            if len(configs) == 1:
-                raise
-            if isinstance(error, PluginError):
-                failures.append(Failure(name, error))
-            else:
-                skipped.append(name)
-                log.warning("skipped %s: %s", name, error)
-    if len(skipped) == len(configs):
-        raise SettingError("every job of the sweep was skipped")
-    return jobs, failures
-
-
-def _missing(jobs: dict[str, Job], known: Collection[str]) -> dict[str, tuple[Job, list[Payload]]]:
-    """Give each cell that has no result yet to the first job that has it."""
-    taken, work = set(known), {}
-    for key, job in jobs.items():
-        if payloads := [payload for payload in job.payloads if job.key(payload) not in taken]:
-            work[key] = job, payloads
-            taken.update(map(job.key, payloads))
-    return work
-
-
-def _launch(sweep: Sweep, work: dict[str, tuple[Job, list[Payload]]], failures: list[Failure]) -> list[Outcome]:
-    launcher, at_once = sweep.settings.launcher, 1
-    if sweep.multirun and "Joblib" in launcher._target_:
-        at_once = launcher.n_jobs if launcher.n_jobs > 0 else usable_cores()
-    elif sweep.multirun and launcher._target_.endswith("LocalLauncher"):
-        at_once = len(work)
-    try:
-        return sweep.launch(Task(work, min(at_once, len(work))))
-    except Exception as error:
-        if "Basic" in launcher._target_ and not isinstance(error, OSError):
+            sweep.launch(task, settings.workspace, settings.seed)
+        except SettingError:
             raise
-        # A launcher has its own errors for a job that was killed. The other jobs' results are in the outbox.
-        failures.append(Failure("the launcher", StegmeterError(f"{type(error).__name__}: {error}")))
-        return []
+        except Exception as error:
+            if "Basic" in launcher and sweep.is_grid and not isinstance(error, OSError):
+                raise
+            # A launcher has its own errors for a job that was killed. The other jobs' results are in the outbox.
+            preflight.failures.append(f"the launcher: {type(error).__name__}: {error}")
+        receipts = dict(sorted(task.receipts.read().items()))
+    preflight.failures += [failure for receipt in receipts.values() for failure in receipt.failures]
+    unheard = [checked for checked in grid if checked.planned.number not in receipts]
+    preflight.failures += [f"{checked.job.label}: its job ended without a word" for checked in unheard]
+    return receipts
 
 
-def _list(failures: list[Failure]) -> int:
+def _jobs_at_once(sweep: Sweep, jobs: int) -> int:
+    launcher = sweep.hydra.launcher
+    if sweep.multirun and "Joblib" in launcher._target_:
+        return min(jobs, launcher.n_jobs if launcher.n_jobs > 0 else usable_cores())
+    return jobs if sweep.multirun and launcher._target_.endswith("LocalLauncher") else 1
+
+
+def _requests(sweep: Sweep, preflight: Preflight, receipts: Mapping[int, Receipt]) -> list[Request]:
+    """The cells in the order in which they were asked for. A job that ran knows best what its own are."""
+    by_job = {}
+    if sweep.is_grid:
+        by_job = {checked.planned.number: list(map(request_for, checked.job.cells)) for checked in preflight.passed}
+    by_job |= {number: receipt.requests for number, receipt in receipts.items()}
+    return list({request.key: request for requests in by_job.values() for request in requests}.values())
+
+
+def _list(failures: list[str]) -> int:
     for failure in failures:
-        log.error("error: %s: %s", failure.cell, failure.error)
-    if failures:
-        log.error("%d failed. The same command again does only what is missing.", len(failures))
-    return int(bool(failures))
+        log.error("error: %s", failure)
+    if not failures:
+        return 0
+    log.error("%d failed. The same command again does only what is missing.", len(failures))
+    return 1

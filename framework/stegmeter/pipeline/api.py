@@ -1,86 +1,144 @@
-"""The whole pipeline as one Python call, with neither Hydra nor MLflow."""
+"""The whole pipeline as Python calls, with neither Hydra nor MLflow."""
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NotRequired, TypedDict, Unpack, overload
 
-from stegmeter.extensions.methods import Method
-from stegmeter.extensions.registry import Kind
+from stegmeter.core.classification import Classifier
+from stegmeter.core.detectors import FeatureDetector
+from stegmeter.core.embedders import Embedder
+from stegmeter.core.spread import Spread
+from stegmeter.core.training import TrainedDetector
+from stegmeter.core.units import Unit
+from stegmeter.errors import SettingError
+from stegmeter.extensions.premade import Premade
 from stegmeter.files.paths import user_path
-from stegmeter.pipeline.job import Planner
+from stegmeter.pipeline.cast import ROLES, Cast
+from stegmeter.pipeline.cell import Job
+from stegmeter.pipeline.estimate import get_ready
+from stegmeter.pipeline.planner import Planner
 from stegmeter.pipeline.run import Failure, run_job
-from stegmeter.pipeline.settings import Settings
+from stegmeter.pipeline.settings import COVER_KEYS, Settings
+from stegmeter.pipeline.training import train_model
+from stegmeter.results.outbox import Outbox
 from stegmeter.results.result import Result
-from stegmeter.workers import expect_code
+from stegmeter.wardens import model_folder
+from stegmeter.wardens.model import Model
+from stegmeter.workers import Workers
 
-Covers = str | os.PathLike[str] | Mapping[str, Any] | None
+Location = str | os.PathLike[str]
+Covers = Location | Mapping[str, Any]
+EmbedderChoice = str | Embedder | Premade | type[Embedder]
+DetectorChoice = str | FeatureDetector | TrainedDetector | type[FeatureDetector | TrainedDetector]
+
+
+class Options(TypedDict):
+    """The keys of ``stegmeter run``, as keyword arguments. None leaves one at its default."""
+
+    embedder: EmbedderChoice
+    detector: DetectorChoice
+    classifier: NotRequired[str | Classifier | type[Classifier] | None]
+    test_embedder: NotRequired[EmbedderChoice | None]
+    test_payload: NotRequired[float | None]
+    payload_unit: NotRequired[Unit | None]
+    spread: NotRequired[Spread | None]
+    height: NotRequired[int | None]
+    covers: NotRequired[Covers | None]
+    test_covers: NotRequired[Covers | None]
+    extra_covers: NotRequired[Covers | None]
+    splits: NotRequired[int | None]
+    test_size: NotRequired[int | float | None]
+    validation_size: NotRequired[int | float | None]
+    seed: NotRequired[int]
+    study: NotRequired[str]
+    device: NotRequired[str]
+    workers: NotRequired[int | None]
+    workspace: NotRequired[Location | None]
+    cache_gb: NotRequired[float]
 
 
 @overload
-def evaluate(*, payload: Sequence[float], **options: Any) -> list[Result]: ...
+def evaluate(*, payload: Sequence[float], **options: Unpack[Options]) -> list[Result]: ...
 @overload
-def evaluate(*, payload: float | None = None, **options: Any) -> Result: ...
-def evaluate(  # type: ignore[misc]
-    *,
-    embedder: Any,
-    detector: Any,
-    covers: Covers = None,
-    payload: float | Sequence[float] | None = None,
-    classifier: Any = None,
-    test_covers: Covers = None,
-    splits: int = 10,
-    seed: int = 0,
-    height: int | None = None,
-    workers: int | None = None,
-    workspace: str | os.PathLike[str] | None = None,
-) -> Result | list[Result]:
-    """Measure P_E, with the same numbers as ``stegmeter run``.
+def evaluate(*, payload: float | None = None, **options: Unpack[Options]) -> Result: ...
+def evaluate(*, payload: float | Sequence[float] | None = None, **options: Unpack[Options]) -> Result | list[Result]:
+    """Measure P_E. The keys, their defaults and the numbers are those of ``stegmeter run``.
 
     Parameters
     ----------
-    embedder, detector, classifier : name or instance
+    embedder, detector, classifier, test_embedder : name, class or instance
         The classifier's default is the detector's usual one.
-    covers, test_covers : path or mapping
-        A folder or zip archive, or the ``covers`` keys, such as ``{"path": ..., "quality": 95}``. The default
-        is the demo set.
     payload : float or sequence
         The default is 0.4. A sequence gives a list of results.
-    splits, seed, workers : int
-        Half splits by cover; the master seed; processes, by default one per usable core.
+    covers, test_covers, extra_covers : path or mapping
+        A folder or zip archive, or the ``covers`` keys, such as ``{"path": ..., "quality": 95}``. The default
+        is the demo set.
     height : int, optional
         Code real messages with a trellis of this constraint height.
     workspace : path, optional
-        Keeps the cache for later calls. By default nothing is kept.
+        Keeps the cache for later calls, and the results for ``stegmeter report``. By default nothing is kept.
+    splits, seed, workers, test_size, validation_size, test_payload, payload_unit, spread, study, device, cache_gb
+        As in docs/running.md.
+
+    Examples
+    --------
+    >>> evaluate(embedder="uerd", detector="dctr", covers="BOSSbase", payload=0.4).p_e  # doctest: +SKIP
+    0.2823
     """
-    sender, warden = _method("embedder", embedder), _method("detector", detector)
-    learner = _method("classifier", warden.build().classifier if classifier is None else classifier)
-    expect_code({method.name: method.record.code for method in (sender, warden, learner)})
-    with tempfile.TemporaryDirectory(prefix="stegmeter-", ignore_cleanup_errors=True) as scratch:
-        settings = Settings.checked(
-            payload=payload,
-            covers=_covers(covers),
-            test_covers=test_covers and _covers(test_covers),
-            splits=splits,
-            seed=seed,
-            height=height,
-            workers=workers,
-            workspace=user_path(workspace or scratch),
-        )
-        job = Planner().plan(sender, warden, learner, settings)
-        results = []
-        for outcome in run_job(job, job.payloads):
+    results = []
+    with _planned({"payload": payload, **options}) as call:
+        get_ready([call.job], call.workers)
+        for outcome in run_job(call.job, call.workers):
             if isinstance(outcome, Failure):
                 raise outcome.error
+            call.outbox.put(outcome)
             results.append(outcome)
     return results if hasattr(payload, "__iter__") else results[0]
 
 
-def _method(kind: Kind, choice: Any) -> Method:
-    if isinstance(choice, str):
-        return Method.named(kind, choice, {})
-    return Method.of(choice() if isinstance(choice, type) else choice)
+def train(
+    *,
+    payload: float | None = None,
+    output: Location | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
+) -> Model:
+    """Train a detector on one split, measure its error, and return it. The keys are those of `evaluate`.
+
+    Parameters
+    ----------
+    output : path, optional
+        A folder to save it in. One that holds a model already needs `overwrite`.
+    """
+    if output is not None:
+        model_folder.require_room(user_path(output), overwrite=overwrite)
+    with _planned({"payload": payload, "splits": 1, **options}) as call:
+        model, result = train_model(call.job, call.workers)
+        call.outbox.put(result)
+    if output is not None:
+        model.save(output, overwrite=overwrite)
+    return model
 
 
-def _covers(covers: Covers) -> Mapping[str, Any]:
-    return covers if isinstance(covers, Mapping) else {"path": covers}
+class _Call(NamedTuple):
+    job: Job
+    workers: Workers
+    outbox: Outbox
+
+
+@contextmanager
+def _planned(options: dict[str, Any]) -> Iterator[_Call]:
+    given = {key: value for key, value in options.items() if value is not None}
+    for role in "embedder", "detector":
+        if role not in given:
+            raise SettingError(f"{role} must be given")
+    cast = Cast(**{role: given.pop(role, None) for role in ROLES})
+    for key in given.keys() & COVER_KEYS:
+        if not isinstance(given[key], Mapping):
+            given[key] = {"path": given[key]}
+    with tempfile.TemporaryDirectory(prefix="stegmeter-", ignore_cleanup_errors=True) as scratch:
+        settings = Settings.checked(**{"workspace": scratch} | given)
+        workers = Workers(settings.workers)
+        yield _Call(Planner().plan(cast, settings, workers), workers, Outbox(settings.workspace))

@@ -1,22 +1,19 @@
-"""Running a job's cells: shards in parallel, then fits in parallel."""
+"""Running a job's cells: shards in parallel, then trials in parallel."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 
-from stegmeter.covers.selection import Shard
 from stegmeter.errors import StegmeterError
-from stegmeter.pipeline.fits import Fit
-from stegmeter.pipeline.job import Job
-from stegmeter.pipeline.probe import Probe, probe
-from stegmeter.pipeline.stages import Measures, Payload, Recipe, ShardWork
+from stegmeter.pipeline.cell import Cell, Job
+from stegmeter.pipeline.footprint import in_batches, shard_bytes, training_bytes
+from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
+from stegmeter.pipeline.preview import Preview, Task, preview
 from stegmeter.pipeline.summary import summarise
 from stegmeter.results.result import Result
-from stegmeter.workers import in_parallel, worker_count
-
-# Peak bytes per sample while one image is embedded or its features are extracted.
-_BYTES_PER_SAMPLE = 120
+from stegmeter.wardens.trial import Trial
+from stegmeter.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -27,79 +24,48 @@ class Failure:
     error: StegmeterError | OSError
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """What a job needs, in bytes: of memory for one worker in each stage, and of disk for one set of features."""
-
-    shard_worker: float
-    fit_worker: float
-    features: float
-
-    @classmethod
-    def of(cls, job: Job, features: int = 0) -> "Footprint":
-        """Estimate it from the covers' sizes and the number of features."""
-        largest = max(file.samples for covers in job.cover_sets for file in covers.files)
-        held = max(4 * sum(file.samples for file in shard.covers.files) for shard in job.shards)
-        # The training half's covers and stegos, the classifier's working copy, and its own arrays.
-        fit = 2.4 * 4 * len(job.covers.files) * features
-        return cls(_BYTES_PER_SAMPLE * largest + held, fit, 4.0 * features * sum(map(len, job.shards)))
-
-
-def run_job(
-    job: Job, payloads: Sequence[Payload], jobs_at_once: int = 1, title: str = ""
-) -> Iterator[Result | Failure]:
+def run_job(job: Job, workers: Workers, prefix: str = "") -> Iterator[Result | Failure]:
     """Yield each cell as it finishes. A cell that fails does not stop the others."""
-    pending = list(payloads)
+    pending = list(job.cells)
     try:
-        for result in _run_together(job, payloads, jobs_at_once, title):
-            pending.remove(result.payload)
-            yield result
+        previews = preview_all(job, workers)
+        for batch in in_batches(job, previews[job.cells[0]].appetite):
+            for result in _run(batch, previews, workers, prefix + batch.label):
+                pending.pop(0)
+                yield result
     except (StegmeterError, OSError) as error:
-        if len(payloads) == 1:
-            yield Failure(job.label(payloads), error)
+        if len(job.cells) == 1:
+            yield Failure(job.label, error)
             return
         # Only some payloads may be at fault, and the cache keeps what was done.
-        for payload in pending:
-            yield from run_job(job, [payload], jobs_at_once, title)
+        for cell in pending:
+            yield from run_job(Job([cell]), workers, prefix)
 
 
-def _run_together(job: Job, payloads: Sequence[Payload], jobs_at_once: int, title: str) -> Iterator[Result]:
-    recipe = job.recipe
-    workers = worker_count(job.workers, Footprint.of(job).shard_worker, jobs_at_once)
-    probes = dict(zip(payloads, in_parallel(partial(probe, recipe, job.shards[0]), payloads, workers), strict=True))
-    for batch in _batches(job, payloads, Footprint.of(job, probes[payloads[0]].features).features):
-        yield from _run_batch(job, {payload: probes[payload] for payload in batch}, jobs_at_once, title)
+def preview_all(job: Job, workers: Workers) -> dict[Cell, Preview]:
+    """Try each cell on its first test cover."""
+    tasks = [Task(cell.warden, cell.test_pairs.shards[0]) for cell in job.cells]
+    return dict(zip(job.cells, list(workers.map(preview, tasks, bytes_each=shard_bytes(job))), strict=True))
 
 
-def _batches(job: Job, payloads: Sequence[Payload], feature_bytes: float) -> Iterator[Sequence[Payload]]:
-    """Payloads share each cover's analysis, as many at a time as have their features fit in half the cache."""
-    sets = job.recipe.cache.limit / 2 // feature_bytes
-    count = int(min(max(sets // 2 if job.recipe.aware else sets - 1, 1), len(payloads)))
-    return (payloads[start : start + count] for start in range(0, len(payloads), count))
+def _run(job: Job, previews: dict[Cell, Preview], workers: Workers, title: str) -> Iterator[Result]:
+    first = job.cells[0]
+    appetite = previews[first].appetite
 
+    # Every cover gets its stegos and their features.
+    start = time.perf_counter()
+    measured = lay_groundwork(job, appetite, workers, title)
+    seconds_each = (time.perf_counter() - start) / len(job.cells)
+    for cell in job.cells:
+        require_sight(cell, measured)
 
-def _run_batch(job: Job, probes: dict[Payload, Probe], jobs_at_once: int, title: str) -> Iterator[Result]:
-    recipe, payloads = job.recipe, list(probes)
-    footprint, title = Footprint.of(job, probes[payloads[0]].features), title + job.label(payloads)
-    features = {at: len(shard) for shard in job.shards for p in payloads for at in recipe.features_at(shard, p)}
-    absent = sum(count for address, count in features.items() if not recipe.cache.path(address).exists())
-    needed = {*features, *(recipe.stegos_at(shard, payload) for shard in job.shards for payload in payloads)}
-    recipe.cache.trim(reserve=4 * absent * probes[payloads[0]].features, keep=needed)
-
-    workers = worker_count(job.workers, footprint.shard_worker, jobs_at_once)
-    task = partial(_measure, recipe, payloads)
-    by_shard = list(in_parallel(task, job.shards, workers, f"{title}: features", "cover", len))
-
-    workers = min(workers, worker_count(job.workers, footprint.fit_worker, jobs_at_once))
-    fits = [fit for payload in payloads for fit in job.fits(payload)]
-    outputs = in_parallel(Fit.run, fits, workers, f"{title}: training", "fit")
-    for index, payload in enumerate(payloads):
-        images = [image for measures in by_shard for image in measures[index]]
-        # The last cell takes all that is left, which also closes the progress bar.
-        splits = list(islice(outputs, job.splits if index + 1 < len(payloads) else None))
-        yield summarise(job, payload, images, splits, probes[payload].change_map)
-    recipe.cache.trim()
-
-
-def _measure(recipe: Recipe, payloads: Sequence[Payload], shard: Shard) -> list[list[Measures]]:
-    return ShardWork(recipe, shard).measures(payloads)
+    # In each split of each cell, the warden is trained and tested.
+    trials = [trial for cell in job.cells for trial in cell.trials]
+    with first.warden.trainers(workers) as trainers:
+        memory = training_bytes(first, appetite)
+        outcomes = trainers.map(Trial.run, trials, bytes_each=memory, title=f"{title}: training", unit="fit")
+        for cell in job.cells:
+            # The last cell takes all that is left, which also closes the progress bar.
+            of_cell = list(outcomes if cell is job.cells[-1] else islice(outcomes, len(cell.trials)))
+            yield summarise(cell, measured, of_cell, previews[cell].change_map, seconds_each)
+    first.workspace.cache.trim()

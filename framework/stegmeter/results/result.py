@@ -4,12 +4,13 @@ import base64
 import json
 import zlib
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from stegmeter.core.arrays import Array
+from stegmeter.core.coding import Coding
 from stegmeter.core.digests import digest
 from stegmeter.errors import StegmeterError
 from stegmeter.extensions.methods import MethodRecord
@@ -75,16 +76,6 @@ class CoversRecord(BaseModel, frozen=True):
     def size(self) -> str:
         """The size, if all covers have one."""
         return next(iter(self.sizes)) if len(self.sizes) == 1 else "mixed sizes"
-
-
-class Coding(BaseModel, frozen=True):
-    """How the stegos came about. "direct" is an embedder that makes its own changes."""
-
-    kind: Literal["simulated", "direct", "premade", "stc"]
-    height: int | None = None
-
-    def __str__(self) -> str:
-        return f"stc(h={self.height})" if self.kind == "stc" else self.kind
 
 
 class SplitSizes(BaseModel, frozen=True):
@@ -259,7 +250,8 @@ class Result(BaseModel, frozen=True):
             # Unless a test payload was given, it follows the training payload along the curve.
             fixed_payload = None if self.tested_on.payload == self.payload else self.tested_on.payload
             parts += [fixed_payload, str(self.tested_on.scheme)]
-        if self.spread or self.unit not in ("bpnzac", "bpp"):
+        usual_unit = "bpp" if self.covers.quality == "lossless" else "bpnzac"
+        if self.spread or self.unit != usual_unit:
             parts += [self.spread, self.unit]
         return digest(*parts)
 

@@ -44,3 +44,10 @@ def add_study(parser: argparse.ArgumentParser) -> None:
     """Add --workspace and --study."""
     add_workspace(parser)
     parser.add_argument("--study", default="stegmeter", metavar="NAME", help="as in `run` (default: stegmeter)")
+
+
+def add_images(parser: argparse.ArgumentParser) -> None:
+    """Add the images that a command works on."""
+    parser.add_argument("input", type=user_path, metavar="IMAGES", help="an image, a folder or a zip archive")
+    parser.add_argument("--recursive", action="store_true", help="also take the images in subfolders")
+    parser.add_argument("--workers", type=int, help="default: every usable core")

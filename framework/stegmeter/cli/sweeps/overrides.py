@@ -11,7 +11,7 @@ from hydra.errors import HydraException
 from stegmeter.errors import SettingError
 from stegmeter.files.paths import user_path
 
-_TEXT_KEY = re.compile(r"\+{0,2}(workspace|.*\.(path|label|subfolder|url))")
+_TEXT_KEY = re.compile(r"\+{0,2}(workspace|study|.*\.(path|label|subfolder|url|names|pattern|model))")
 
 
 def protect(override: str, multirun: bool) -> str:
@@ -21,8 +21,8 @@ def protect(override: str, multirun: bool) -> str:
     is_text = equals and _TEXT_KEY.fullmatch(key) and value not in ("", "null")
     is_quoted = value[:1] in ("'", '"') and value.endswith(value[0])
     if is_text and (exists or not (is_quoted or "${" in value)):
-        parts = value.split(",") if multirun and not exists and key != "workspace" else [value]
-        return f"{key}={','.join(map(_quoted, parts))}"
+        parts = value.split(",") if multirun and not exists and key not in ("workspace", "study") else [value]
+        return f"{key}={','.join(map(quoted, parts))}"
     try:
         OverridesParser.create().parse_override(override)
     except HydraException:
@@ -33,9 +33,10 @@ def protect(override: str, multirun: bool) -> str:
             raise SettingError(
                 f"Hydra cannot read {override!r}. To pass the value as text, type {suggestion}"
             ) from None
-        return f"{key}={_quoted(value)}"
+        return f"{key}={quoted(value)}"
     return override
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
+    """Return text as the value of an override."""
     return QuotedString(text.replace("${", "\\${"), Quote.single).with_quotes()

@@ -6,15 +6,17 @@ entry may vanish at any time; whoever misses it computes it again.
 
 import io
 import json
+import math
 import mmap
 import os
 import struct
+import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import xxhash
@@ -26,9 +28,11 @@ from stegmeter.files.atomic import PARTIAL_SUFFIX, locked, replacing
 # payload, and stegos every detector; stego features serve one cell, whose result MLflow holds.
 REUSE = {"surveys": 20.0, "cover_features": 20.0, "stegos": 4.0, "stego_features": 1.0, "scores": 1.0}
 
-_VERSION = "v1"
+Arrays = Mapping[str, Array]
+
 _TRAILER = struct.Struct("<dQ")
 _ABANDONED_SECONDS = 3600
+_DAY_SECONDS = 86400
 
 
 class Address(NamedTuple):
@@ -36,6 +40,17 @@ class Address(NamedTuple):
 
     stage: str
     key: str
+
+
+class Cacheable(Protocol):
+    """Something that can be computed, and kept at an address."""
+
+    @property
+    def address(self) -> Address:
+        """Where it is kept."""
+
+
+Item = TypeVar("Item", bound=Cacheable)
 
 
 class Stored(NamedTuple):
@@ -58,16 +73,47 @@ def decode(array: Array) -> Any:
 
 @dataclass(frozen=True)
 class Cache:
-    """The cache of a workspace, with a size `limit` in bytes."""
+    """A folder of entries, with a size `limit` in bytes."""
 
-    workspace: Path
-    limit: float = 20e9
+    folder: Path
+    limit: float = math.inf
+
+    def load_or_compute(self, address: Address, compute: Callable[[], Arrays]) -> Arrays:
+        """Return an entry, computing and storing it if it is missing."""
+        return self.load_or_compute_all([_At(address)], lambda missing: [compute()])[0]
+
+    def load_or_compute_all(
+        self, items: Sequence[Item], compute: Callable[[list[Item]], Sequence[Arrays]]
+    ) -> list[Arrays]:
+        """Return each item's entry. Those that are missing are computed in one call, so that they can share work."""
+        found: dict[Address, Arrays] = {}
+
+        def still_missing() -> list[Item]:
+            wanted = {item.address: item for item in items if item.address not in found}
+            found.update({address: entry for address in wanted if (entry := self.load(address)) is not None})
+            return [item for address, item in wanted.items() if address not in found]
+
+        if missing := still_missing():
+            with self._computing(missing[0].address):
+                # Another process may have stored them while this one waited.
+                if missing := still_missing():
+                    start = time.perf_counter()
+                    entries = compute(missing)
+                    seconds_each = (time.perf_counter() - start) / len(missing)
+                    for item, entry in zip(missing, entries, strict=True):
+                        self._store(item.address, entry, seconds_each)
+                        found[item.address] = entry
+        return [found[item.address] for item in items]
+
+    def holds(self, address: Address) -> bool:
+        """Return whether an entry seems to be there, for estimates."""
+        return self.path(address).exists()
 
     def path(self, address: Address) -> Path:
         """Return an entry's file."""
-        return self.workspace / "cache" / _VERSION / address.stage / f"{address.key}.npy"
+        return self.folder / address.stage / f"{address.key}.npy"
 
-    def load(self, address: Address) -> dict[str, Array] | None:
+    def load(self, address: Address) -> Arrays | None:
         """Return read-only arrays mapped from disk, or None if the entry is missing or damaged."""
         try:
             with self.path(address).open("rb") as file:
@@ -84,8 +130,7 @@ class Cache:
             os.utime(self.path(address))
         return {name: record[name][0] for name in dtype.names or ()}
 
-    def store(self, address: Address, arrays: Mapping[str, Array], seconds: float) -> dict[str, Array]:
-        """Write an entry that took `seconds` to compute, and return its arrays."""
+    def _store(self, address: Address, arrays: Arrays, seconds: float) -> None:
         record = np.empty(1, [(name, array.dtype, array.shape) for name, array in arrays.items()])
         for name, array in arrays.items():
             record[name] = array
@@ -102,28 +147,35 @@ class Cache:
                 file.write(part)
                 checksum.update(part)
             file.write(_TRAILER.pack(seconds, checksum.intdigest()))
-        return dict(arrays)
 
-    def computing(self, key: str) -> AbstractContextManager[None]:
+    @contextmanager
+    def _computing(self, address: Address) -> Iterator[None]:
         """Wait while another process computes the same thing. This saves work; correctness does not need it."""
-        return locked(self.workspace / "cache" / "locks" / key[:3])
+        lock = self.folder / "locks" / address.key
+        with locked(lock):
+            yield
+            with suppress(OSError):
+                lock.unlink()
 
     def entries(self) -> Iterator[Stored]:
         """List what is stored."""
-        for path in (self.workspace / "cache" / _VERSION).glob("*/*.npy"):
+        for path in self.folder.glob("*/*.npy"):
             with suppress(FileNotFoundError):
                 status = path.stat()
                 yield Stored(Address(path.parent.name, path.stem), status.st_size, status.st_mtime)
 
     def trim(self, reserve: float = 0, keep: Collection[Address] = ()) -> int:
         """Drop the entries worth least until `reserve` more bytes fit. Return the bytes freed."""
-        for path in (self.workspace / "cache" / _VERSION).glob(f"*/.*{PARTIAL_SUFFIX}"):
+        for path in self.folder.glob(f"*/.*{PARTIAL_SUFFIX}"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                     path.unlink()
         entries = list(self.entries())
-        excess, freed = sum(entry.size for entry in entries) + reserve - self.limit, 0
-        for entry in sorted((e for e in entries if e.address not in keep), key=self._worth) if excess > 0 else []:
+        excess = sum(entry.size for entry in entries) + reserve - self.limit
+        if excess <= 0:
+            return 0
+        freed = 0
+        for entry in sorted((entry for entry in entries if entry.address not in keep), key=self._worth):
             if freed >= excess:
                 break
             # Windows refuses while another process maps the file.
@@ -140,8 +192,19 @@ class Cache:
                 seconds = float(_TRAILER.unpack(file.read())[0])
         except OSError:
             return 0.0
-        idle_days = max(time.time() - entry.last_used, 0) / 86400
+        idle_days = max(time.time() - entry.last_used, 0) / _DAY_SECONDS
         return seconds * REUSE.get(entry.address.stage, 0) / entry.size / (1 + idle_days)
+
+
+@contextmanager
+def scratch_cache() -> Iterator[Cache]:
+    """Yield a cache that is thrown away afterwards, for work without a workspace."""
+    with tempfile.TemporaryDirectory(prefix="stegmeter-", ignore_cleanup_errors=True) as folder:
+        yield Cache(Path(folder))
+
+
+class _At(NamedTuple):
+    address: Address
 
 
 def _seed(address: Address) -> int:

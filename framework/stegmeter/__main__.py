@@ -1,0 +1,6 @@
+"""``python -m stegmeter``."""
+
+from stegmeter.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Hydra: from the keys on the command line to jobs under a launcher."""

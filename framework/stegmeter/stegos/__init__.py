@@ -1,0 +1,1 @@
+"""Where stegos come from, and covers paired with them."""
