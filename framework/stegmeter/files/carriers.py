@@ -1,51 +1,82 @@
-"""Image files that carry real messages, and keep their colour."""
+"""Image files that carry real messages, and keep all else that they hold."""
 
-import io
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import PIL.Image
-
-from stegmeter.core.images import Image, Pixels
-from stegmeter.files.images import image_bytes, naming, parse_image, read_file
-from stegmeter.files.jpeg import SIGNATURE
-from stegmeter.files.lossless import lossless_format, parse_lossless
+from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.files.images import is_jpeg, naming, read_file, require_jpeg_name
+from stegmeter.files.jpeg.reading import parse_jpeg
+from stegmeter.files.lossless.base import LosslessFile
+from stegmeter.files.lossless.formats import lossless_format, parse_lossless, rewritable
 
 # Changing luma would need all three channels, and clipping one of them would then spoil it.
 _GREEN = 1
 
 
-@dataclass(frozen=True)
-class Carrier:
-    """The plane that carries a message: a JPEG's luminance, a grey picture, or a colour one's green channel."""
+class Carrier(ABC):
+    """A file with the plane that carries a message: a JPEG's luminance, grey pixels, or the green channel."""
 
-    image: Image
-    picture: PIL.Image.Image | None
-
-    @classmethod
-    def read(cls, path: Path) -> "Carrier":
+    @staticmethod
+    def read(path: Path) -> "Carrier":
         """Read a file."""
         with naming(path):
-            return cls.parse(read_file(path), path.name)
+            return Carrier.parse(read_file(path), path.name)
 
-    @classmethod
-    def parse(cls, data: bytes, name: str) -> "Carrier":
+    @staticmethod
+    def parse(data: bytes, name: str) -> "Carrier":
         """Read a file's bytes."""
-        if not data or data.startswith(SIGNATURE):
-            return cls(parse_image(data, name), None)
-        picture = parse_lossless(data)
-        grey = picture.mode in ("1", "L", "LA")
-        picture = picture.convert(("L" if grey else "RGB") + "A" * picture.has_transparency_data)
-        return cls(Pixels(np.asarray(picture.getchannel(0 if grey else _GREEN)), name=name), picture)
+        return _JpegCarrier(parse_jpeg(data, name)) if is_jpeg(data) else _LosslessCarrier(parse_lossless(data), name)
 
-    def file_with(self, stego: Image, path: Path) -> bytes:
-        """Return the bytes of this file with its plane replaced, in the format that `path` asks for."""
-        if self.picture is None:
-            return image_bytes(stego, path)
-        bands = list(self.picture.split())
-        bands[_GREEN if len(bands) > 2 else 0] = PIL.Image.fromarray(stego.pixels)
-        kept = {key: self.picture.info[key] for key in ("icc_profile", "exif", "dpi") if self.picture.info.get(key)}
-        file = io.BytesIO()
-        PIL.Image.merge(self.picture.mode, bands).save(file, lossless_format(path), **kept)
-        return file.getvalue()
+    @property
+    @abstractmethod
+    def image(self) -> Image:
+        """The plane."""
+
+    @abstractmethod
+    def ready_for(self, path: Path) -> "Carrier":
+        """Return this file in the format that a name asks for, or in its own if the name has no suffix."""
+
+    @abstractmethod
+    def file_with(self, stego: Image) -> bytes:
+        """Return the bytes of a file that is ready, with its plane replaced."""
+
+
+@dataclass(frozen=True)
+class _JpegCarrier(Carrier):
+    luminance: Jpeg
+
+    @property
+    def image(self) -> Image:
+        return self.luminance
+
+    def ready_for(self, path: Path) -> Carrier:
+        require_jpeg_name(self.luminance.name, path)
+        return self
+
+    def file_with(self, stego: Image) -> bytes:
+        return self.luminance.with_values(stego.values).container
+
+
+@dataclass(frozen=True)
+class _LosslessCarrier(Carrier):
+    file: LosslessFile
+    name: str
+
+    @property
+    def _channel(self) -> int:
+        return _GREEN if self.file.raster.is_colour else 0
+
+    @cached_property
+    def image(self) -> Image:
+        return Pixels(self.file.raster.levels[..., self._channel], name=self.name)
+
+    def ready_for(self, path: Path) -> Carrier:
+        format = lossless_format(path) if path.suffix else self.file.format
+        return _LosslessCarrier(rewritable(self.file, format), self.name)
+
+    def file_with(self, stego: Image) -> bytes:
+        levels = self.file.raster.levels.copy()
+        levels[..., self._channel] = stego.values
+        return self.file.with_levels(levels)

@@ -1,29 +1,27 @@
-"""Reading and writing images of either kind."""
+"""Reading and writing images of every kind."""
 
-import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, overload
 
 import numpy as np
-import PIL.Image
 
-from stegmeter.core.colour import PLANES, AnyImage, ColourImage, ColourJpeg, ColourPixels
-from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.core.colour import AnyImage, ColourImage, ColourPixels
+from stegmeter.core.images import Image, Pixels
 from stegmeter.errors import ImageError, SettingError
-from stegmeter.files.jpeg import SIGNATURE, jpeg_bytes, parse_jpeg
+from stegmeter.files.errors import GreyImageError as GreyImageError
+from stegmeter.files.jpeg.new_files import new_file as new_jpeg_file
+from stegmeter.files.jpeg.reading import parse_colour_jpeg, parse_jpeg
+from stegmeter.files.jpeg.segments import SIGNATURE
 from stegmeter.files.limits import require_file_size
-from stegmeter.files.lossless import FORMATS, lossless_format, parse_lossless, to_grey
+from stegmeter.files.lossless.formats import FORMATS, lossless_format, new_file, parse_lossless, rewritable
 from stegmeter.files.outputs import write_output
 
 JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
 SUFFIXES = (*JPEG_SUFFIXES, *FORMATS)
-
-
-class GreyImageError(ImageError):
-    """A file without colour planes, where colour was asked for."""
 
 
 @contextmanager
@@ -38,42 +36,44 @@ def naming(name: str | Path) -> Iterator[None]:
 def read_file(path: Path) -> bytes:
     """Return an image file's bytes."""
     try:
-        if path.exists() and not path.is_file():
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
             raise ImageError("not a regular file")
-        require_file_size(path.stat().st_size)
+        require_file_size(status.st_size)
         return path.read_bytes()
     except OSError as error:
         raise ImageError(f"cannot be read ({error.strerror})") from None
 
 
-def parse_image(data: bytes, name: str, *, verify: bool = True) -> Image:
-    """Return the image in a file's bytes. The content decides its kind, not the name."""
+def is_jpeg(data: bytes) -> bool:
+    """Tell whether a file is a JPEG. The content decides, not the name."""
     if not data:
         raise ImageError("the file is empty")
-    if data.startswith(SIGNATURE):
-        return parse_jpeg(data, name, verify=verify)[0]
-    return Pixels(np.asarray(to_grey(parse_lossless(data))), name=name)
+    return data.startswith(SIGNATURE)
+
+
+def parse_image(data: bytes, name: str, *, verify: bool = True) -> Image:
+    """Return the luminance or the grey levels in a file's bytes."""
+    if is_jpeg(data):
+        return parse_jpeg(data, name, verify=verify)
+    raster = parse_lossless(data).raster
+    # The luma of a colour picture is another picture, which that file cannot hold.
+    return Pixels(raster.grey(), name=name, origin=b"" if raster.is_colour else data)
 
 
 def parse_colour_image(data: bytes, name: str, *, verify: bool = True) -> ColourImage:
-    """Return all three planes of the image in a file's bytes, or raise `GreyImageError`."""
-    if not data:
-        raise ImageError("the file is empty")
-    if data.startswith(SIGNATURE):
-        planes = parse_jpeg(data, name, verify=verify, count=PLANES)
-        if len(planes) == PLANES:
-            return ColourJpeg(tuple(planes))
-    elif (picture := parse_lossless(data)).mode not in ("1", "L", "LA"):
-        return ColourPixels.from_rgb(np.asarray(picture.convert("RGBA"))[..., :PLANES], name)
-    raise GreyImageError("grey: it has no colour planes")
+    """Return all three planes in a file's bytes, or raise `GreyImageError`."""
+    if is_jpeg(data):
+        return parse_colour_jpeg(data, name, verify=verify)
+    raster = parse_lossless(data).raster
+    if not raster.is_colour:
+        raise GreyImageError
+    return ColourPixels(tuple(Pixels(channel, name=name, origin=data) for channel in np.moveaxis(raster.levels, -1, 0)))
 
 
 def sample_bits(data: bytes) -> int:
-    """Return the bits per sample that a readable file stores."""
-    if data.startswith(SIGNATURE):
-        return 8
-    picture = PIL.Image.open(io.BytesIO(data))
-    return 16 if picture.mode.startswith("I") or ";16" in str(picture.tile) else 8
+    """Return the bits per sample that a readable file stores, which is 8 for those with fewer too."""
+    return 8 if is_jpeg(data) else parse_lossless(data).sample_bits
 
 
 @overload
@@ -100,18 +100,31 @@ def read_image(path: str | os.PathLike[str], colour: bool = False) -> AnyImage:
 def write_image(image: AnyImage, path: str | os.PathLike[str]) -> None:
     """Write an image so that it reads back with exactly its values.
 
-    A `Jpeg` that was read from a file keeps that file's chroma and metadata. For `Pixels`, the suffix
-    chooses a lossless format.
+    For pixels, the suffix chooses a lossless format. An image that is written in the format that it was read from
+    keeps all else that its file holds, unless it is the grey version of a colour picture.
     """
     write_output(Path(path).absolute(), image_bytes(image, Path(path)))
 
 
 def image_bytes(image: AnyImage, path: Path) -> bytes:
     """Return the file that `write_image` would write."""
-    if isinstance(image, Jpeg | ColourJpeg):
-        if path.suffix.lower() in FORMATS:
-            raise SettingError(f"{image.name} is a JPEG, so {path.name} should end in .jpg")
-        return jpeg_bytes(image)
-    file = io.BytesIO()
-    PIL.Image.fromarray(image.pixels).save(file, lossless_format(path))
-    return file.getvalue()
+    if isinstance(image, Pixels | ColourPixels):
+        return _lossless_bytes(image, lossless_format(path))
+    require_jpeg_name(image.name, path)
+    return image.container if image.container else new_jpeg_file(image)
+
+
+def require_jpeg_name(name: str, path: Path) -> None:
+    """Refuse to write a JPEG image under the name of a lossless file."""
+    if path.suffix.lower() in FORMATS:
+        raise SettingError(f"{name} is a JPEG, so {path.name} should end in .jpg")
+
+
+def _lossless_bytes(image: Pixels | ColourPixels, format: str) -> bytes:
+    levels = np.atleast_3d(image.pixels)
+    origin = image.origin if isinstance(image, Pixels) else image.planes[0].origin
+    if origin:
+        file = parse_lossless(origin)
+        if file.format == format and file.raster.levels.shape == levels.shape:
+            return rewritable(file, format).with_levels(levels)
+    return new_file(levels, format)

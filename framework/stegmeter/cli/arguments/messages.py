@@ -1,6 +1,7 @@
 """The arguments of `hide` and `reveal`."""
 
 from stegmeter.cli.arguments.common import Commands, add_plugin_choice, add_plugin_files, command
+from stegmeter.cli.arguments.outputs import add_output
 from stegmeter.files.paths import user_path
 
 
@@ -10,7 +11,7 @@ def add_to(commands: Commands) -> None:
     add_plugin_files(hide)
     hide.add_argument("cover", type=user_path, metavar="COVER")
     hide.add_argument("message", type=user_path, metavar="MESSAGE_FILE")
-    hide.add_argument("-o", "--output", type=user_path, required=True, metavar="STEGO")
+    add_output(hide, "STEGO", "the file to write, or - for standard output")
     hide.add_argument(
         "--height",
         type=int,
@@ -21,7 +22,7 @@ def add_to(commands: Commands) -> None:
     reveal = command(commands, "reveal", "messages:reveal", "read a hidden message")
     add_plugin_files(reveal)
     reveal.add_argument("stego", type=user_path, metavar="STEGO")
-    reveal.add_argument("-o", "--output", type=user_path, required=True, metavar="MESSAGE_FILE")
+    add_output(reveal, "MESSAGE_FILE", "the file to write, or - for standard output")
     for sub in hide, reveal:
         add_plugin_choice(sub, "embedder")
         sub.add_argument(
