@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from stegmeter.core.provenance.kernels import cache_on_disk
+
 Array = NDArray[Any]
 
 # glibc returns large blocks to the system until it has seen one this big freed (mallopt(3), dynamic
@@ -19,9 +21,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile a loop with numba, cached on disk, and free to vectorise sums.
 
-    Infinities and NaN keep their meaning. numba's cache notices edits to the kernel's own file only, so keep
-    a kernel and the kernels that it calls in one module. Make very large arrays outside it, because NumPy asks
-    for huge pages and numba does not.
+    Infinities and NaN keep their meaning. It is compiled again when a constant or a kernel that it uses changes,
+    in whichever file. Make very large arrays outside it, because NumPy asks for huge pages and numba does not.
     """
-    compiler = numba.njit(cache=True, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-    return cast(_Function, compiler(function))
+    compiled = numba.njit(forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    cache_on_disk(compiled)
+    return cast(_Function, compiled)

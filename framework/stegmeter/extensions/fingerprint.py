@@ -1,106 +1,127 @@
-"""What a plugin's results depend on: its source, the source that it imports, and libraries' versions."""
+"""The code behind some modules, as their import statements tell it: sources, libraries and the framework."""
 
-import ast
-import importlib.metadata
 import importlib.util
+import math
 import sys
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import SOURCE_SUFFIXES, ModuleSpec, PathFinder
 from pathlib import Path
 
-import cloudpickle
-
-from stegmeter.core.digests import digest, digest_bytes, digest_file
+from stegmeter.core.digests import digest
+from stegmeter.core.provenance.inputs import content_digest
+from stegmeter.core.provenance.ledger import is_edited, ledger
+from stegmeter.core.provenance.origins import Origin, file_origin
+from stegmeter.core.provenance.syntax import Import, Syntax, parse
+from stegmeter.core.provenance.tracing import has_stale_bytecode
 from stegmeter.errors import PluginError
+from stegmeter.extensions.framework_code import code_digest, defining_module, is_within
+from stegmeter.extensions.libraries import library_version
 
-_FRAMEWORK = Path(__file__).parents[1]
-# The parts of the framework that can change a number.
-_COMPUTING = ("core/*.py", "files/*.py", "covers/*.py", "pipeline/stages.py", "pipeline/fits.py")
+# A plugin's file may also run a study, or hide a message, but the plugin does not compute with these.
+_CALLERS = ("errors", "extensions", "messages", "pipeline", "report", "results", "tracking")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A module that counts by its code."""
+
+    module: str
+    path: Path
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it is no part of stegmeter."""
+        return file_origin(str(self.path)) is Origin.USER
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether this process holds it."""
+        return _imported_file(self.module) == self.path
+
+    def text(self) -> bytes:
+        """Return what this process imported, or else what it would import."""
+        if self.is_imported and self.path in ledger.sources:
+            return ledger.sources[self.path]
+        return self.path.read_bytes() if self.path.is_file() else b""
+
+    def syntax(self) -> Syntax:
+        """Return its code. A compiled module counts byte for byte."""
+        if self.path.suffix not in SOURCE_SUFFIXES:
+            return Syntax(content_digest(self.path), [], set(), set())
+        return parse(self.text())
 
 
 @dataclass
 class Fingerprint:
-    """The code of one plugin class, as this process found it.
+    """Some code, as this process found it.
 
     Attributes
     ----------
     sources : dict
-        The digest of each source file, by path.
-    deferred : list of Path
-        Those not imported yet, which an edit can still affect.
-    libraries : set of str
-        Top-level modules of installed libraries.
+        The digest of each module that counts by its code.
+    used : set of Source
+        Those among them that are more than the package around another.
+    libraries, framework : set of str
+        Top-level modules of installed libraries, and the framework's modules.
+    mentions : set of str
+        Texts that may name modules which are imported only at work.
     """
 
-    sources: dict[Path, str] = field(default_factory=dict)
-    deferred: list[Path] = field(default_factory=list)
+    sources: dict[Source, str] = field(default_factory=dict)
+    used: set[Source] = field(default_factory=set)
     libraries: set[str] = field(default_factory=set)
-
-    @property
-    def source_digest(self) -> str:
-        """Identifies the sources, wherever they are."""
-        return digest(sorted(self.sources.values()))
-
-    def edited_since(self, moment: float) -> list[Path]:
-        """Return the sources that were saved after a moment, or that differ from what was found."""
-        files = {path: content for path, content in self.sources.items() if path.is_file()}
-        return [
-            path
-            for path, content in files.items()
-            # A time in the future is another machine's clock, not an edit.
-            if moment < path.stat().st_mtime <= time.time() or content_digest(path) != content
-        ]
+    framework: set[str] = field(default_factory=set)
+    mentions: set[str] = field(default_factory=set)
 
     def version(self) -> str:
-        """Identify the sources, the libraries and the framework together."""
-        libraries = sorted(self.libraries | {"numpy", "PIL"})
-        return digest(self.source_digest, _framework_digest(), [_library_version(name) for name in libraries])
+        """Identify it all, wherever it lies."""
+        # A plugin file's module is named after its path.
+        sources = sorted((source.path.name, code) for source, code in self.sources.items() if source.is_users)
+        built_in = sorted(code for source, code in self.sources.items() if not source.is_users)
+        libraries = [library_version(name) for name in sorted(self.libraries)]
+        return digest(sources, built_in, libraries, code_digest(*sorted(self.framework)))
+
+    def require_as_imported(self, plugin: str, defined_at: float = math.inf) -> None:
+        """Refuse to go on if this process holds other code than the files do."""
+        for source in self.sources:
+            if not (source.is_imported and source.path.suffix in SOURCE_SUFFIXES):
+                continue
+            if source.path not in ledger.sources and _predates_import(source, defined_at):
+                ledger.sources[source.path] = source.text()
+            if source.path not in ledger.sources or is_edited(source.path, source.text()):
+                raise PluginError(f"{source.path} was edited after {plugin} was imported; reload it, or restart Python")
 
 
-@cache
-def fingerprint(plugin: type) -> Fingerprint:
-    """Follow the import statements from the modules of a class and its bases. Call it right after import."""
+def fingerprint(modules: Iterable[str]) -> Fingerprint:
+    """Follow the import statements from these modules."""
     found = Fingerprint()
-    # A class without a name is a library's estimator, not a plugin with a package of its own.
-    own = plugin.__module__.partition(".")[0] if hasattr(plugin, "name") else None
-    pending, seen = [base.__module__ for base in plugin.__mro__], set()
+    pending = deque(Import(name) for name in modules)
     while pending:
-        if (name := pending.pop()) in seen:
-            continue
-        seen.add(name)
-        top = name.partition(".")[0]
-        if top == "stegmeter" or top in sys.stdlib_module_names or (path := _locate(name)) is None:
-            continue
-        if top != own and {"site-packages", "dist-packages"} & set(path.parts):
-            found.libraries.add(top)
-            continue
-        data = path.read_bytes()
-        found.sources[path] = digest_bytes(data)
-        if name not in sys.modules:
-            found.deferred.append(path)
-        if path.suffix == ".py":
-            pending += _imports(data, name if path.stem == "__init__" else name.rpartition(".")[0])
-    if _locate(plugin.__module__) is None or "<locals>" in plugin.__qualname__:
-        # Defined in a notebook, or inside a function whose variables it may use.
-        found.sources[Path(plugin.__qualname__)] = digest_bytes(cloudpickle.dumps(plugin))
+        module, name = pending.popleft()
+        top = module.partition(".")[0]
+        if top == "stegmeter":
+            if (defining := defining_module(module, name)) and not is_within(defining, _CALLERS):
+                found.framework.add(defining)
+        elif name and _spec(f"{module}.{name}"):
+            pending.append(Import(f"{module}.{name}"))
+        elif module == "__main__" or (path := _locate(module)) is None:
+            found.mentions.add(module)
+        elif file_origin(str(path)) is Origin.LIBRARY:
+            found.libraries |= {top} - sys.stdlib_module_names
+        elif (source := Source(module, path)) not in found.used:
+            found.used.add(source)
+            found.sources |= {each: each.syntax().digest for each in (source, *_packages_around(module))}
+            found.mentions |= source.syntax().texts
+            pending += _imports(source)
     return found
 
 
-def imported_names(path: Path) -> set[str]:
-    """Return the top-level modules that a source file imports."""
-    return {name.partition(".")[0] for name in _imports(path.read_bytes(), "")}
-
-
-def content_digest(path: Path) -> str:
-    """Identify a file, or all files below a folder, by content. A file is read again only if it was touched."""
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-        return digest([(file.relative_to(path).as_posix(), content_digest(file)) for file in files])
-    status = path.stat()
-    return _stamped_digest(path.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def class_modules(plugin: type) -> list[str]:
+    """Return the modules of a class and of its bases."""
+    return [base.__module__ for base in plugin.__mro__]
 
 
 def edited(plugin: str, what: object) -> PluginError:
@@ -108,17 +129,49 @@ def edited(plugin: str, what: object) -> PluginError:
     return PluginError(f"{what} of {plugin} changed during the run; run the command again for the new version")
 
 
-@lru_cache(maxsize=4096)
-def _stamped_digest(path: Path, *stamp: int) -> str:
-    return digest_file(path)
+def _predates_import(source: Source, defined_at: float) -> bool:
+    """Tell whether the file is what a module ran, when that was imported before anybody watched."""
+    # A time in the future is another machine's clock, not an edit.
+    if defined_at < source.path.stat().st_mtime <= time.time():
+        return False
+    if has_stale_bytecode(source.path):
+        Path(importlib.util.cache_from_source(str(source.path))).unlink()
+        return False
+    return True
+
+
+def _imports(source: Source) -> Iterator[Import]:
+    syntax = source.syntax()
+    package = source.module if source.path.stem == "__init__" else source.module.rpartition(".")[0]
+    for module, name in syntax.imports:
+        if not module.startswith("."):
+            yield Import(module, name)
+        elif package and len(module) - len(module.lstrip(".")) <= len(package.split(".")):
+            yield Import(importlib.util.resolve_name(module, package), name)
+        if name is None:
+            # `import lib.filters` gives all that `lib` holds.
+            top = module.partition(".")[0]
+            yield from (Import(top, attribute) for owner, attribute in syntax.attributes if owner == top)
+
+
+def _packages_around(module: str) -> Iterator[Source]:
+    """Their own code runs first, but what else they import is not followed: it is often the other plugins."""
+    while module := module.rpartition(".")[0]:
+        if path := _locate(module):
+            yield Source(module, path)
+
+
+def _imported_file(name: str) -> Path | None:
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return Path(file).absolute() if file else None
 
 
 def _locate(name: str) -> Path | None:
     """Return a module's file without importing it."""
-    origin = getattr(sys.modules.get(name), "__file__", None)
-    if origin is None and (spec := _spec(name)) and spec.has_location:
-        origin = spec.origin
-    return Path(origin) if origin and Path(origin).is_file() else None
+    path = _imported_file(name)
+    if path is None and (spec := _spec(name)) and spec.has_location and spec.origin:
+        path = Path(spec.origin).absolute()
+    return path if path and path.is_file() else None
 
 
 def _spec(name: str) -> ModuleSpec | None:
@@ -128,40 +181,5 @@ def _spec(name: str) -> ModuleSpec | None:
     if not parent:
         return importlib.util.find_spec(name) if name else None
     folders = getattr(_spec(parent), "submodule_search_locations", None)
-    return PathFinder.find_spec(name, list(folders)) if folders else None
-
-
-def _imports(source: bytes, package: str) -> Iterator[str]:
-    for node in _import_statements(source):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif package or not node.level:
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            # Taking a submodule from a package does not depend on what else the package holds.
-            yield from (f"{base}.{alias.name}" if _spec(f"{base}.{alias.name}") else base for alias in node.names)
-
-
-@cache
-def _import_statements(source: bytes) -> list[ast.Import | ast.ImportFrom]:
-    return [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)]
-
-
-@cache
-def _framework_digest() -> str:
-    return digest(sorted(digest_file(path) for pattern in _COMPUTING for path in _FRAMEWORK.glob(pattern)))
-
-
-_distributions = cache(importlib.metadata.packages_distributions)
-
-
-@cache
-def _library_version(module: str) -> list[str]:
-    versions = [module]
-    for name in sorted(set(_distributions().get(module, []))):
-        distribution = importlib.metadata.distribution(name)
-        versions.append(distribution.version)
-        if distribution.read_text("direct_url.json"):
-            # Installed from a folder or from git, so it can change under one version.
-            lines = (distribution.read_text("RECORD") or "").splitlines()
-            versions.append(digest([line for line in lines if line.startswith(module) and ".py," in line]))
-    return versions
+    # Under its last name alone, a folder with no __init__.py does not ask for its parent to be imported.
+    return PathFinder.find_spec(name.rpartition(".")[2], list(folders)) if folders else None

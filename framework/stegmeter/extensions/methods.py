@@ -1,28 +1,34 @@
-"""A chosen plugin with its parameters: what identifies it, and how any process builds it."""
+"""A chosen plugin with its parameters: what identifies it, and how any process builds it.
 
-import json
+Its key has two parts. The first is known without running it: parameters, code, and for an instance the objects in
+memory. The second is its version in a workspace, which follows what it reads at work and what it gives in a trial.
+"""
+
 import math
-import os
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
-import cloudpickle
-import joblib
 from pydantic import BaseModel
 
-from stegmeter.core.digests import digest, digest_bytes
-from stegmeter.errors import PluginError, SettingError
-from stegmeter.extensions.fingerprint import content_digest, edited, fingerprint
+from stegmeter.core.digests import digest
+from stegmeter.core.provenance.ledger import Account, ledger
+from stegmeter.core.provenance.tracing import watch
+from stegmeter.extensions.behaviour import arithmetic, observe
+from stegmeter.extensions.dependencies import Dependencies
+from stegmeter.extensions.fingerprint import class_modules, fingerprint
+from stegmeter.extensions.identity import LiveWalk, ParameterWalk, claim, recorded
 from stegmeter.extensions.premade import Premade
+from stegmeter.extensions.recipes import ByName, ByValue, Recipe, renew
 from stegmeter.extensions.registry import Kind, defaults, registry
-from stegmeter.workers import Workers
+from stegmeter.extensions.versions import Found, History, Observation
+from stegmeter.workers import IsolatedWorkers, WorkerDiedError, Workers
+from stegmeter.workers.pool import pool
 
-_built: dict[UUID, Any] = {}
+# The workspace's folder for versions. It lies outside the cache, which may be cleared.
+VERSIONS = "plugins"
+_KEPT_INSTANCES = 16
 
 
 class MethodRecord(BaseModel, frozen=True):
@@ -31,9 +37,9 @@ class MethodRecord(BaseModel, frozen=True):
     Attributes
     ----------
     parameters, changed : dict
-        All parameters, and those that differ from their defaults.
+        All parameters, and those that differ from their defaults. Those of a plugin among them are ``base.passes``.
     code, inputs : str
-        Digests of its code, and of the files that its parameters name.
+        Digests of its class's code, and of all else that it depends on, which may differ with the parameters.
     """
 
     name: str
@@ -50,111 +56,168 @@ class MethodRecord(BaseModel, frozen=True):
         return f"{self.name}({changed})" if changed else self.name
 
 
+_built: dict[UUID, Any] = {}
+_found_by_command: dict[Path, Found] = {}
+
+
 @dataclass(frozen=True)
 class Method:
-    """A picklable recipe for a plugin instance. `key` changes whenever its results may."""
+    """A picklable recipe for a plugin instance. Once it is `verified`, `key` changes whenever its results may."""
 
     record: MethodRecord
     key: str
-    _factory: Callable[[], Any]
-    _files: dict[Path, str]
+    _recipe: Recipe
+    _dependencies: Dependencies
+    _paths: list[Path]
+    _choice: UUID = field(default_factory=uuid4)
 
     @classmethod
     def named(cls, kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...] = ()) -> "Method":
         """Choose a plugin from the registry."""
-        instance = registry(files).find(kind, name).create(parameters)
-        sources = fingerprint(type(instance)).source_digest  # type: ignore[arg-type]
-        return cls._describe(name, instance, partial(_create, kind, name, parameters, files, sources, uuid4()))
+        plugin = registry(files).find(kind, name).plugin
+        account = Account(name, fingerprint(class_modules(plugin)).version())
+        ledger.open(account, uuid4())
+        recipe = ByName(kind, name, parameters, files)
+        instance = recipe.make()
+        walk = ParameterWalk()
+        values = walk.parameters(name, _keyed_parameters(instance))
+        return cls._describe(account, instance, recipe, values, walk, LiveWalk())
 
     @classmethod
     def of(cls, instance: Any) -> "Method":
         """Wrap an instance, which travels to workers by pickling."""
         plugin: type = type(instance)
         name = getattr(instance, "name", plugin.__name__)
-        for path in fingerprint(plugin).edited_since(getattr(plugin, "_defined_at", math.inf)):
-            # A script's own classes travel by value, so editing it changes nothing here.
-            if str(path) != getattr(sys.modules["__main__"], "__file__", None):
-                raise PluginError(f"{path} was edited after {name} was imported; reload it, or restart Python")
-        method = cls._describe(name, instance, lambda: instance)
-        state = {key: value for key, value in vars(instance).items() if key not in method.record.parameters}
-        return replace(method, key=digest(method.key, digest_bytes(cloudpickle.dumps(state)))) if state else method
+        claim(plugin)
+        walk, live = ParameterWalk(), LiveWalk()
+        values = walk.parameters(name, _keyed_parameters(instance))
+        recipe = ByValue.of([instance, *walk.plugins], live)
+        if renew(instance):
+            # Workers keep a kernel that was sent to them, with the constants that it had.
+            pool.retire()
+        method = cls._describe(Account(name, recipe.state), instance, recipe, values, walk, live)
+        method._dependencies.code.require_as_imported(name, getattr(plugin, "_defined_at", math.inf))
+        return method
 
     @classmethod
-    def _describe(cls, name: str, instance: Any, factory: Callable[[], Any]) -> "Method":
+    def _describe(
+        cls,
+        account: Account,
+        instance: Any,
+        recipe: Recipe,
+        values: dict[str, str],
+        walk: ParameterWalk,
+        live: LiveWalk,
+    ) -> "Method":
         plugin: type = type(instance)
-        given, usual, code = instance.get_params(deep=False), defaults(plugin), fingerprint(plugin)
-        # Premade stegos count file by file, with their covers.
-        paths = {} if isinstance(instance, Premade) else _named_files(name, given)
-        contents = {parameter: content_digest(path) for parameter, path in paths.items()}
-        parameters = {parameter: _plain(value) for parameter, value in given.items()}
+        own = fingerprint(class_modules(plugin))
+        code = fingerprint([*class_modules(plugin), *sorted(walk.modules | live.modules)])
+        is_users = walk.has_users_code or live.has_users_code or any(source.is_users for source in code.sources)
+        if is_users:
+            watch()
+        home = next((source.path.parent for source in code.sources if source.is_users), Path.cwd())
+        dependencies = Dependencies(account, code, walk.files, walk.texts, is_users, home)
+        # Its construction may have read its parameters' files, which must not pass for another instance's.
+        dependencies.readings()
+        parameters, changed = recorded(instance, defaults(plugin))
         record = MethodRecord(
-            name=name,
+            name=account.name,
             parameters=parameters,
-            changed={key: value for key, value in parameters.items() if value != _plain(usual.get(key))},
-            code=code.version(),
-            inputs=digest(contents),
+            changed=changed,
+            code=own.version(),
+            inputs=digest(sorted(walk.files.values()), _further_code(code.version(), own.version(), recipe, is_users)),
             citation=str(getattr(plugin, "citation", "")),
         )
-        # A file counts by its content, wherever it lies.
-        values = {key: value for key, value in parameters.items() if not isinstance(given[key], Path)}
-        watched = {paths[key]: content for key, content in contents.items()}
-        watched |= {path: code.sources[path] for path in code.deferred}
-        return cls(record, digest(name, plugin.__qualname__, values, record.code, record.inputs), factory, watched)
+        key = digest(account.name, plugin.__qualname__, values, record.code, record.inputs)
+        paths = [instance.path] if isinstance(instance, Premade) and instance.path else walk.paths
+        return cls(record, key, recipe, dependencies, paths)
 
     @property
     def name(self) -> str:
         """The plugin's name."""
         return self.record.name
 
-    def verified(self, workspace: Path, workers: Workers) -> "Method":
-        """Return it with the key under which this workspace may trust its stored numbers."""
-        return self
+    def paths(self) -> list[Path]:
+        """Return the parameters that are a `Path`, also inside lists, mappings and other plugins."""
+        return list(self._paths)
 
     def sources(self) -> dict[str, bytes]:
         """Return the files of a plugin that is not installed, by their paths from the plugin file's folder."""
-        return {}
+        files = self._recipe.files if isinstance(self._recipe, ByName) else ()
+        return self._dependencies.sources(files)
+
+    def verified(self, workspace: Path, workers: Workers) -> "Method":
+        """Return it with the key under which this workspace may trust its stored numbers."""
+        dependencies = self._dependencies
+        is_command = isinstance(workers, IsolatedWorkers)
+        if not is_command:
+            # A command goes on with the code that it began with, but a notebook outlives its edits.
+            dependencies.code.require_as_imported(self.name)
+        if not dependencies.is_users or dependencies.version:
+            return self
+        folder = workspace.absolute() / VERSIONS / self.key
+        found = _found_by_command.get(folder) if is_command else None
+        if found is None or not _still_holds(found):
+            found = _found_by_command[folder] = self._find_version(folder, workers)
+        version = found.version.folder.name
+        return replace(
+            self,
+            record=self.record.model_copy(update={"inputs": digest(self.record.inputs, version)}),
+            key=digest(self.key, version),
+            _dependencies=replace(dependencies, version=found.version, inputs=found.inputs),
+        )
 
     def build(self) -> Any:
         """Return this process's instance, which is built once."""
-        instance = self._factory()
-        self.require_unchanged()
-        return instance
+        self._dependencies.begin(self._choice)
+        if self._choice not in _built:
+            instance = self._recipe.make()
+            self._dependencies.require_same_files()
+            if self._dependencies.is_users:
+                renew(instance)
+            _built[self._choice] = instance
+            for old in list(_built)[:-_KEPT_INSTANCES]:
+                del _built[old]
+        return _built[self._choice]
 
     def require_unchanged(self) -> None:
-        """Refuse to go on if a file that the plugin may still read has been edited."""
-        for path, content in self._files.items():
-            if not path.exists() or content_digest(path) != content:
-                raise edited(self.name, path)
+        """Refuse to go on if something that the plugin depends on has changed, and note what it was seen to read."""
+        self._dependencies.require_same_files()
+        if self._dependencies.version:
+            self._dependencies.require_same_inputs(self._choice)
+            self._recipe.settle()
+
+    def _find_version(self, folder: Path, workers: Workers) -> Found:
+        pool.review()
+        history = History(folder, self._dependencies.home)
+        try:
+            first = workers.call(Method._try, self)
+            return history.find(first) or history.add(first, workers.call(Method._try, self))
+        except WorkerDiedError:
+            # The fixed images may be none that it can take. If it dies in the real work too, that names the cell.
+            nothing = Observation({}, {}, arithmetic())
+            return history.find(nothing) or history.add(nothing, nothing)
+
+    def _try(self) -> Observation:
+        self._dependencies.begin(uuid4())
+        instance = self._recipe.make_spare()
+        self._dependencies.require_same_files()
+        renew(instance)
+        outputs = observe(instance, self.name)
+        self._recipe.settle()
+        return Observation(self._dependencies.present_inputs(), outputs, arithmetic())
 
 
-def _create(
-    kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...], sources: str, choice: UUID
-) -> Any:
-    if choice not in _built:
-        entry = registry(files).find(kind, name)
-        if fingerprint(entry.plugin).source_digest != sources:
-            raise edited(name, "the source")
-        _built[choice] = entry.create(parameters)
-    return _built[choice]
+def _keyed_parameters(instance: Any) -> dict[str, Any]:
+    # Premade stegos count file by file, with their covers.
+    return {} if isinstance(instance, Premade) else instance.get_params(deep=False)
 
 
-def _named_files(plugin: str, parameters: dict[str, Any]) -> dict[str, Path]:
-    """Find `Path` parameters, and text ones that happen to name a file, also inside lists."""
-    files = {}
-    for name, given in parameters.items():
-        for index, value in enumerate(given if isinstance(given, list | tuple) else [given]):
-            if isinstance(value, Path) and not value.exists():
-                raise SettingError(f"{plugin}.{name} is {value}, which does not exist")
-            # Unlike Path.is_file, this says no to text that is too long to be a name.
-            if isinstance(value, Path) or (isinstance(value, str) and os.path.isfile(value)):  # noqa: PTH113
-                files[f"{name}[{index}]"] = Path(value).absolute()
-    return files
+def _further_code(everything: str, own: str, recipe: Recipe, is_users: bool) -> list[str]:
+    """Identify the code and the live objects beyond the class's modules. A built-in plugin has no live ones."""
+    further = [] if everything == own else [everything]
+    return [*further, recipe.state] if isinstance(recipe, ByValue) and (is_users or recipe.has_state) else further
 
 
-def _plain(value: Any) -> Any:
-    """Return a JSON value that identifies a parameter."""
-
-    def describe(item: Any) -> str:
-        return str(item) if isinstance(item, Path) else f"{type(item).__name__} {joblib.hash(item)[:16]}"
-
-    return json.loads(json.dumps(value, default=describe), parse_constant=str)
+def _still_holds(found: Found) -> bool:
+    return found.version.folder.is_dir() and all(read.value() == value for read, value in found.inputs.items())

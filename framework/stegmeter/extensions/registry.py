@@ -5,37 +5,53 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, Protocol, cast, get_args
 
 import pluggy
 
-from stegmeter.core.blame import blame, plugin_traceback
+from stegmeter.core.arrays import Array
+from stegmeter.core.blame import blame, is_from_signal, plugin_traceback
 from stegmeter.core.colour import AnyImage
 from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
 from stegmeter.core.domains import domains
 from stegmeter.core.embedders import Embedder
 from stegmeter.core.parameters import Plugin, unknown_choice
+from stegmeter.core.provenance.inputs import Input, Module
+from stegmeter.core.provenance.origins import claim_package
+from stegmeter.core.provenance.syntax import parse
+from stegmeter.core.provenance.tracing import note, watch, watch_imports
 from stegmeter.core.training import TrainedDetector
-from stegmeter.errors import PluginError, SettingError
+from stegmeter.errors import PluginError, SettingError, StegmeterError
 from stegmeter.extensions import hooks
-from stegmeter.extensions.fingerprint import edited, fingerprint, imported_names
+from stegmeter.extensions.fingerprint import class_modules, fingerprint
 from stegmeter.extensions.premade import Premade
 
 Kind = Literal["embedder", "detector", "classifier"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+_BUILT_IN = "stegmeter"
 _BASES = {"embedder": (Embedder,), "detector": (Detector, AwareDetector, TrainedDetector)}
 _HOOKS = [name for name in vars(hooks) if name.startswith("stegmeter_")]
 
 
+class Classifier(Protocol):
+    """A scikit-learn estimator. It also has `decision_function` or `predict_proba`."""
+
+    def fit(self, X: Array, y: Array) -> Any:
+        """Learn from features, with 0 for cover and 1 for stego."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return its constructor's arguments."""
+
+
 @dataclass(frozen=True)
-class Entry:
+class Registration:
     """A plugin class under its name, and the package or file that announced it."""
 
     kind: Kind
@@ -72,67 +88,136 @@ def defaults(plugin: type) -> dict[str, Any]:
     return {p.name: None if p.default is p.empty else p.default for p in named}
 
 
+class _Source(NamedTuple):
+    """An entry point or a file. A built-in entry point is called like the first plugin that it announces."""
+
+    name: str
+    origin: str
+    load: Callable[[], object]
+
+
 class Registry:
-    """The installed plugins, and those in the given files."""
+    """The installed plugins, and those in the given files. Built-in ones are imported only when they are needed."""
 
     def __init__(self, files: Iterable[Path] = ()) -> None:
-        self.entries: dict[Kind, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        self.entries["embedder"][Premade.name] = Entry("embedder", Premade.name, Premade, "stegmeter")
-        self.presets: list[Path] = []
-        self.problems: list[Problem] = []
+        watch_imports()
+        self._entries: dict[Kind, dict[str, Registration]] = {kind: {} for kind in KINDS}
+        self._entries["embedder"][Premade.name] = Registration("embedder", Premade.name, Premade, _BUILT_IN)
+        self._presets: list[Path] = []
+        self._problems: list[Problem] = []
         self._clashes: dict[tuple[Kind, str], str] = {}
+        self._built_in: list[_Source] = []
+        self._others: list[_Source] = []
         for point in importlib.metadata.entry_points(group="stegmeter"):
-            self._add(point.dist.name if point.dist else point.module, point.load)
+            origin = point.dist.name if point.dist else point.module
+            if origin == _BUILT_IN:
+                self._built_in.append(_Source(point.name, origin, point.load))
+            else:
+                claim_package(point.module)
+                self._others.append(_Source(point.name, origin, point.load))
         for path in files:
             if not path.is_file():
                 raise SettingError(f"the plugin file {path} does not exist")
-            self._add(str(path), partial(_import_file, path))
+            self._others.append(_Source(path.stem, str(path), partial(_import_file, path)))
 
-    def find(self, kind: Kind, name: str) -> Entry:
+    @property
+    def entries(self) -> dict[Kind, dict[str, Registration]]:
+        """Every plugin, by kind and name."""
+        self._load(self._built_in)
+        self._load(self._others)
+        return self._entries
+
+    @property
+    def presets(self) -> list[Path]:
+        """The folders of Hydra configs that other packages and files announce."""
+        self._load(self._others)
+        return self._presets
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What did not load, and the names that clash."""
+        self._load(self._others)
+        if any(entry.origin != _BUILT_IN for named in self._entries.values() for entry in named.values()):
+            self._load(self._built_in)
+        return self._problems
+
+    def find(self, kind: Kind, name: str) -> Registration:
         """Return a plugin by name. A classifier's name may also be the import path of any estimator."""
+        self._load(self._others)
+        named = self._entries[kind]
+        if kind == "classifier" and "." in name and name not in named:
+            return _estimator(name)
+        # A name from elsewhere may clash with any built-in one.
+        self._built_in.sort(key=lambda source: source.name != name)
+        while self._built_in and not (name in named and named[name].origin == _BUILT_IN):
+            self._add(self._built_in.pop(0))
         if (kind, name) in self._clashes:
             raise PluginError(self._clashes[kind, name])
-        if name in self.entries[kind]:
-            return self.entries[kind][name]
-        if kind == "classifier" and "." in name:
-            return _estimator(name)
-        error = unknown_choice(kind, name, self.entries[kind])
-        if self.problems:
-            raise PluginError("\n".join([str(error), *(problem.message for problem in self.problems)]))
+        if name in named:
+            return named[name]
+        error = unknown_choice(kind, name, named)
+        if self._problems:
+            raise PluginError("\n".join([str(error), *(problem.message for problem in self._problems)]))
         raise error
 
-    def _add(self, origin: str, load: Callable[[], object]) -> None:
-        started = time.time()
+    def _load(self, sources: list[_Source]) -> None:
+        # A module may fetch a plugin while it is imported, which comes back here for the rest.
+        while sources:
+            self._add(sources.pop(0))
+
+    def _add(self, source: _Source) -> None:
+        origin = source.origin
+        if origin != _BUILT_IN:
+            watch()
         try:
-            module = load()
+            module = source.load()
         except (Exception, SystemExit) as error:
-            self.problems.append(Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False))
+            if is_from_signal(error):
+                raise
+            self._problems.append(Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False))
             return
         try:
             entries, presets = _announced(module, origin)
-            for entry in entries:
-                for path in fingerprint(entry.plugin).edited_since(started):
-                    raise edited(entry.name, path)
         except (Exception, SystemExit) as error:
             cause = error if isinstance(error, PluginError) else plugin_traceback(error)
-            self.problems.append(Problem(origin, f"{origin} is not a valid plugin: {cause}", True))
+            self._problems.append(Problem(origin, f"{origin} is not a valid plugin: {cause}", True))
             return
-        self.presets += presets
+        self._presets += presets
         for entry in entries:
-            first = self.entries[entry.kind].setdefault(entry.name, entry)
+            first = self._entries[entry.kind].setdefault(entry.name, entry)
             if first.plugin is not entry.plugin:
                 message = f"the {entry.kind} name {entry.name!r} is used by both {first.origin} and {origin}"
                 self._clashes[entry.kind, entry.name] = message
-                self.problems.append(Problem(origin, message, True))
+                self._problems.append(Problem(first.origin if origin == _BUILT_IN else origin, message, True))
 
 
-@cache
+class FetchedPlugin(Input):
+    """A plugin that another fetches by name, as ``KIND NAME``."""
+
+    def value(self) -> str | None:
+        """Identify its code."""
+        kind, _, name = self.name.partition(" ")
+        try:
+            plugin = _lookup(cast(Kind, kind), name).plugin
+        except StegmeterError:
+            return None
+        return digest(plugin.__qualname__, fingerprint(class_modules(plugin)).version())
+
+
+_registry = cache(Registry)
+_latest_files: tuple[Path, ...] = ()
+
+
 def registry(files: tuple[Path, ...]) -> Registry:
-    """Return this process's registry for these plugin files."""
-    return Registry(files)
+    """Return this process's registry for these plugin files. Plugins that fetch others by name then see them too."""
+    global _latest_files
+    plugins = _registry(files)
+    if files:
+        _latest_files = files
+    return plugins
 
 
-def _announced(module: object, origin: str) -> tuple[list[Entry], list[Path]]:
+def _announced(module: object, origin: str) -> tuple[list[Registration], list[Path]]:
     # A manager for each module keeps one plugin's faults from the others.
     manager = pluggy.PluginManager("stegmeter")
     manager.add_hookspecs(hooks)
@@ -151,7 +236,7 @@ def _announced(module: object, origin: str) -> tuple[list[Entry], list[Path]]:
     return entries, [Path(folder).absolute() for folder in collect("stegmeter_presets")]
 
 
-def _entry(kind: Kind, plugin: Any, origin: str) -> Entry:
+def _entry(kind: Kind, plugin: Any, origin: str) -> Registration:
     if not isinstance(plugin, type):
         raise PluginError(f"stegmeter_{kind}s must return classes, not {plugin!r}")
     name = getattr(plugin, "name", None)
@@ -170,7 +255,7 @@ def _entry(kind: Kind, plugin: Any, origin: str) -> Entry:
             choices = ", ".join(f"stegmeter.{domain.__name__}" for domain in known)
             raise PluginError(f"{name} needs a `domain`, which is one of {choices}")
     defaults(plugin)
-    return Entry(kind, name, plugin, origin)
+    return Registration(kind, name, plugin, origin)
 
 
 def require_classifier(plugin: type) -> None:
@@ -182,7 +267,7 @@ def require_classifier(plugin: type) -> None:
         )
 
 
-def _estimator(name: str) -> Entry:
+def _estimator(name: str) -> Registration:
     try:
         plugin = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -190,7 +275,7 @@ def _estimator(name: str) -> Entry:
     if not isinstance(plugin, type):
         raise SettingError(f"the classifier {name} is not a class")
     require_classifier(plugin)
-    return Entry("classifier", name, plugin, name.partition(".")[0])
+    return Registration("classifier", name, plugin, name.partition(".")[0])
 
 
 def _import_file(path: Path) -> object:
@@ -202,7 +287,8 @@ def _import_file(path: Path) -> object:
     if spec is None or spec.loader is None:
         raise ImportError("a plugin file's name must end in .py")
     sys.path.append(str(path.parent))
-    for sibling in (path.with_name(f"{imported}.py") for imported in imported_names(path) - {path.stem}):
+    imported = {statement.module.partition(".")[0] for statement in parse(path.read_bytes()).imports}
+    for sibling in (path.with_name(f"{other}.py") for other in imported - {path.stem, ""}):
         if sibling.is_file() and (found := importlib.util.find_spec(sibling.stem)) and found.origin != str(sibling):
             raise ImportError(f"{sibling} is hidden by {found.origin}; rename it")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -214,16 +300,43 @@ def _import_file(path: Path) -> object:
     return module
 
 
-def embedder(name: str, /, **parameters: Any) -> Any:
-    """Return an installed embedder by name."""
-    return registry(()).find("embedder", name).create(parameters)
+def _lookup(kind: Kind, name: str) -> Registration:
+    try:
+        return _registry(()).find(kind, name)
+    except StegmeterError:
+        if not _latest_files:
+            raise
+    return _registry(_latest_files).find(kind, name)
 
 
-def detector(name: str, /, **parameters: Any) -> Any:
-    """Return an installed detector by name."""
-    return registry(()).find("detector", name).create(parameters)
+def _fetch(kind: Kind, name: str, parameters: dict[str, Any]) -> Any:
+    def inputs() -> Iterator[Input]:
+        yield FetchedPlugin(f"{kind} {name}")
+        with suppress(StegmeterError):
+            code = fingerprint(class_modules(_lookup(kind, name).plugin))
+            yield from (Module(str(source.path)) for source in code.used if source.is_users)
+
+    try:
+        return _lookup(kind, name).create(parameters)
+    finally:
+        # Only now, because what a module reads while it is imported would not be seen during the booking.
+        note(inputs(), sys._getframe(2))
 
 
-def classifier(name: str, /, **parameters: Any) -> Any:
-    """Return an installed classifier by name, or any scikit-learn classifier by its import path."""
-    return registry(()).find("classifier", name).create(parameters)
+def embedder(name: str, /, **parameters: Any) -> Embedder:
+    """Return an embedder by name: an installed one, or one of the running command's plugin files."""
+    return cast(Embedder, _fetch("embedder", name, parameters))
+
+
+def detector(name: str, /, **parameters: Any) -> Detector | AwareDetector | TrainedDetector:
+    """Return a detector by name: an installed one, or one of the running command's plugin files."""
+    return cast(Detector | AwareDetector | TrainedDetector, _fetch("detector", name, parameters))
+
+
+def classifier(name: str, /, **parameters: Any) -> Classifier:
+    """Return a classifier by name, as `embedder` does, or any scikit-learn classifier by its import path."""
+    return cast(Classifier, _fetch("classifier", name, parameters))
+
+
+# Until the command line uses the new name.
+Entry = Registration

@@ -1,0 +1,105 @@
+"""Running tasks on as many processes as the machine really offers, with a progress bar."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before its threads can be limited.
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from stegmeter.workers.machine import WORKER_BYTES, usable_cores, usable_memory
+from stegmeter.workers.pool import WorkerDiedError, pool
+from stegmeter.workers.process import die_with
+
+__all__ = [
+    "WORKER_BYTES",
+    "IsolatedWorkers",
+    "WorkerDiedError",
+    "Workers",
+    "die_with",
+    "usable_cores",
+    "usable_memory",
+]
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The processes of one job, among `jobs_at_once` on this machine. A single worker is this process itself."""
+
+    wanted: int | None = None
+    jobs_at_once: int = 1
+
+    def count(self, bytes_each: float = 0) -> int:
+        """Return how many may start, if each needs this much memory."""
+        fit = usable_memory() / self.jobs_at_once // (bytes_each + WORKER_BYTES)
+        return max(1, min(self.wanted or usable_cores() // self.jobs_at_once, int(fit)))
+
+    def map(
+        self,
+        task: Callable[[Item], Output],
+        items: Sequence[Item],
+        *,
+        bytes_each: float = 0,
+        title: str | None = None,
+        unit: str = "image",
+        size: Callable[[Item], int] = lambda item: 1,
+    ) -> Iterator[Output]:
+        """Yield the task's output for each item, in order. A `title` shows progress, counted by `size`.
+
+        Every task gets one BLAS thread, so that its output does not depend on the number of workers.
+        """
+        if not items:
+            return
+        count = self.count(bytes_each)
+        outputs = _here(task, items) if self._stays_here(count) else pool.outputs(task, items, count)
+        interval = 0.2 if sys.stderr.isatty() else 10
+        total = sum(map(size, items))
+        with tqdm(desc=title, total=total, unit=unit, disable=not title, mininterval=interval, smoothing=0.05) as bar:
+            for output, item in zip(outputs, items, strict=True):
+                bar.update(size(item))
+                yield output
+
+    def call(self, task: Callable[[Item], Output], item: Item) -> Output:
+        """Run one task where `map` would, but start no more than one worker for it."""
+        [output] = _here(task, [item]) if self._stays_here(self.count()) else pool.outputs(task, [item], 1)
+        return output
+
+    def _stays_here(self, count: int) -> bool:
+        return count == 1
+
+
+class IsolatedWorkers(Workers):
+    """Even a single worker is a process of its own, so that a plugin which crashes ends no sweep."""
+
+    def _stays_here(self, count: int) -> bool:
+        return False
+
+
+def _here(task: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+    with threadpool_limits(1):
+        yield from map(task, items)
+
+
+# Until the pipeline uses `Workers`.
+def expect_code(versions: dict[str, str]) -> None:
+    pool.review()
+
+
+def worker_count(wanted: int | None, bytes_each: float, jobs_at_once: int = 1) -> int:
+    return Workers(wanted, jobs_at_once).count(bytes_each)
+
+
+def in_parallel(
+    task: Callable[[Item], Output],
+    items: Sequence[Item],
+    workers: int,
+    title: str | None = None,
+    unit: str = "image",
+    size: Callable[[Item], int] = lambda item: 1,
+) -> Iterator[Output]:
+    return Workers(workers).map(task, items, title=title, unit=unit, size=size)
