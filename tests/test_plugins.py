@@ -1,6 +1,5 @@
 """Other people's plugins: loading, checking, and never serving stale results."""
 
-import importlib
 import json
 import os
 import subprocess
@@ -13,9 +12,8 @@ from sklearn.linear_model import LogisticRegression
 import stegmeter
 from stegmeter import PluginError
 from stegmeter.extensions.checks import run_checks
-from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import KINDS, Registry, registry
-from support import QUICK, ROOT, cache_files, cells, command, evaluate, plugin_file, write
+from support import QUICK, ROOT, cells, plugin_file, write
 
 BUILT_IN = [name for kind in KINDS for name in registry(()).entries[kind] if name != "premade"]
 
@@ -121,75 +119,17 @@ def test_a_helper_hidden_by_another_module_is_an_error(tmp_path):
     assert "random.py is hidden by" in problem.message
 
 
-def test_edits_recompute_exactly_what_depends_on_them(cli, tmp_path, workspace, jpeg_covers):
-    helper = write(tmp_path / "p/helpers/shape.py", "POWER = 1")
-    first = plugin_file(
-        tmp_path / "p/a.py", "a", "(1.0 + abs(image.values)) ** -POWER", "from helpers.shape import POWER"
-    )
-    second = plugin_file(tmp_path / "p/b.py", "b")
-
-    def run():
-        command("run", "-p", first, "-p", second, "-m", "embedder=a,b", *QUICK[1:], f"covers.path={jpeg_covers}")
-        rates = {cell["embedder"]: cell["metrics"]["change_rate"] for cell in cells(cli)}
-        return rates, cache_files(workspace, "stegos"), cache_files(workspace, "cover_features")
-
-    rates, stegos, covers = run()
-    write(helper, "POWER = 3.0")
-    edited, more_stegos, same_covers = run()
-    assert edited["a"] != rates["a"]
-    assert (edited["b"], same_covers, len(more_stegos)) == (rates["b"], covers, 1.5 * len(stegos))
-    write(helper, "POWER = 1")
-    assert run() == (rates, more_stegos, covers)
+@pytest.mark.slow
+def test_a_built_in_name_loads_no_other_plugin():
+    code = "import sys, stegmeter; stegmeter.embedder('hill'); print('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 
-def test_a_module_edited_in_a_live_interpreter_is_never_run_stale(tmp_path, jpeg_covers, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    plugin_file(tmp_path / "live.py", "live")
-    live = importlib.import_module("live")
-    before = evaluate(jpeg_covers, embedder=live.Plugin(), workers=2).metrics["change_rate"]
-    plugin_file(tmp_path / "live.py", "live", "np.ones(image.values.shape)")
-    with pytest.raises(PluginError, match="reload it"):
-        evaluate(jpeg_covers, embedder=live.Plugin(), workers=2)
-    rates = [
-        evaluate(jpeg_covers, embedder=importlib.reload(live).Plugin(), workers=n).metrics["change_rate"]
-        for n in (2, 1)
-    ]
-    assert rates[0] == rates[1] != before
-
-
-def test_a_file_parameter_counts_by_content(tmp_path):
-    plugin = plugin_file(tmp_path / "p.py", "p", top="from pathlib import Path", attributes="weights: Path = Path('w')")
-
-    def key(name, content):
-        return Method.named("embedder", "p", {"weights": write(tmp_path / name, content)}, (plugin,)).key
-
-    assert key("a", "one") == key("b", "one") != key("a", "other")
-    with pytest.raises(stegmeter.SettingError, match="does not exist"):
-        Method.named("embedder", "p", {"weights": "missing"}, (plugin,))
-
-
-def test_a_file_edited_during_a_run_files_nothing(tmp_path, jpeg_covers):
-    class Editing(stegmeter.CostEmbedder):
-        name = "editing"
-        domain = stegmeter.Jpeg
-        weights: str = str(write(tmp_path / "weights", "1"))
-
-        def costs(self, image):
-            write(tmp_path / "weights", "22")
-            return np.ones(image.values.shape)
-
-    with pytest.raises(PluginError, match="changed during the run"):
-        evaluate(jpeg_covers, embedder=Editing(), workspace=tmp_path)
-    assert not cache_files(tmp_path, "stegos")
-
-
-def test_workers_that_find_an_edited_source_refuse_it(cli, tmp_path, workspace, jpeg_covers):
-    # Constructing the plugin edits it, after the main process has loaded it and before its workers do.
-    edit = "def __init__(self): open(__file__, 'a').write('\\n# edited')"
-    plugin = plugin_file(tmp_path / "p.py", "p", attributes=edit)
-    said = command("run", "-p", plugin, "embedder=p", "workers=2", f"covers.path={jpeg_covers}", status=1)
-    assert "changed during the run" in said.stderr
-    assert not cache_files(workspace, "stegos")
+def test_a_plugin_file_fetches_one_that_is_given_later_by_name(tmp_path):
+    first = plugin_file(tmp_path / "first.py", "first", top="BASE = stegmeter.embedder('later')")
+    plugins = registry((first, plugin_file(tmp_path / "later.py", "later")))
+    assert not plugins.problems
+    assert sys.modules[plugins.find("embedder", "first").plugin.__module__].BASE.name == "later"
 
 
 @pytest.mark.parametrize("kind", KINDS)

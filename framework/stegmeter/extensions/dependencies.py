@@ -111,8 +111,8 @@ class Dependencies:
         if reading.reader == reader and (is_outdated or reading.is_torn):
             raise edited(self.account.name, read)
         if is_outdated and reading.is_held:
-            name = self.account.name
-            raise PluginError(f"{read} has changed since {name} read it, and was not read again; restart Python")
+            cause = f"{read} has changed, but {self.account.name} has not read it again"
+            raise PluginError(f"{cause}; reload its module and make a new instance, or restart Python")
 
     def _mentioned(self) -> set[Path]:
         """Return the user's modules that it may import at work, which is not seen if another plugin did so first."""

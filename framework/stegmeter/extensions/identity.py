@@ -17,6 +17,7 @@ from stegmeter.core.provenance.origins import Origin, claim_package, module_orig
 from stegmeter.core.provenance.values import Walk, is_importable
 from stegmeter.errors import SettingError
 from stegmeter.extensions.fingerprint import class_modules
+from stegmeter.extensions.premade import Premade
 from stegmeter.extensions.registry import defaults
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, Path, np.ndarray, np.generic)
@@ -43,11 +44,13 @@ class _UsersWalk(Walk):
         return is_users
 
 
-class ParameterWalk(_UsersWalk):
+class Parameters(_UsersWalk):
     """Identifies parameters. Files count by their content wherever they lie, and plugins by their parameters.
 
     Attributes
     ----------
+    values : dict
+        The digest of each parameter.
     plugins : list
         The plugins that were met.
     paths : list of Path
@@ -58,28 +61,22 @@ class ParameterWalk(_UsersWalk):
         The digest of each file or folder that a value names.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, name: str, instance: Any) -> None:
         super().__init__()
         self.plugins: list[Plugin] = []
         self.paths: list[Path] = []
         self.texts: set[str] = set()
         self.files: dict[Path, str] = {}
         self._parameter = ""
-
-    def parameters(self, plugin: str, given: Mapping[str, Any]) -> dict[str, str]:
-        """Identify each of a plugin's parameters."""
-        found = {}
-        for name, value in given.items():
-            self._parameter = f"{plugin}.{name}"
-            found[name] = self.digest(value)
-        return found
+        self.values = self._of(name, instance)
 
     def describe(self, value: Any) -> Any:
         """Return JSON that identifies a parameter."""
         if isinstance(value, Plugin):
             self.plugins.append(value)
+            claim(type(value))
             self.modules.update(class_modules(type(value)))
-            return value.name, self.parameters(value.name, value.get_params())
+            return value.name, self._of(value.name, value)
         if isinstance(value, Path):
             if not value.exists():
                 raise SettingError(f"{self._parameter} is {value}, which does not exist")
@@ -92,6 +89,17 @@ class ParameterWalk(_UsersWalk):
             if {".", os.sep} & set(value) and os.path.isfile(value):  # noqa: PTH113
                 return value, self._content(Path(value))
         return super().describe(value)
+
+    def _of(self, plugin: str, instance: Any) -> dict[str, str]:
+        if isinstance(instance, Premade):
+            # Its stegos count file by file, with their covers.
+            self.paths += filter(None, [instance.path])
+            return {}
+        found = {}
+        for name, value in instance.get_params(deep=False).items():
+            self._parameter = f"{plugin}.{name}"
+            found[name] = self.digest(value)
+        return found
 
     def _content(self, path: Path) -> str:
         self.files[path.absolute()] = content_digest(path)
@@ -107,8 +115,6 @@ class LiveWalk(_UsersWalk):
 
     def plugins(self, plugins: list[Any]) -> str:
         """Identify the classes of these plugins, and what else than parameters the instances hold."""
-        for plugin in plugins:
-            claim(type(plugin))
         return self.digest([(type(plugin), state_of(plugin)) for plugin in plugins])
 
     def renew(self) -> bool:

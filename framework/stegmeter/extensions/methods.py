@@ -18,8 +18,7 @@ from stegmeter.core.provenance.tracing import watch
 from stegmeter.extensions.behaviour import arithmetic, observe
 from stegmeter.extensions.dependencies import Dependencies
 from stegmeter.extensions.fingerprint import class_modules, fingerprint
-from stegmeter.extensions.identity import LiveWalk, ParameterWalk, claim, recorded
-from stegmeter.extensions.premade import Premade
+from stegmeter.extensions.identity import LiveWalk, Parameters, claim, recorded
 from stegmeter.extensions.recipes import ByName, ByValue, Recipe, renew
 from stegmeter.extensions.registry import Kind, defaults, registry
 from stegmeter.extensions.versions import Found, History, Observation
@@ -79,9 +78,7 @@ class Method:
         ledger.open(account, uuid4())
         recipe = ByName(kind, name, parameters, files)
         instance = recipe.make()
-        walk = ParameterWalk()
-        values = walk.parameters(name, _keyed_parameters(instance))
-        return cls._describe(account, instance, recipe, values, walk, LiveWalk())
+        return cls._describe(account, instance, recipe, Parameters(name, instance), LiveWalk())
 
     @classmethod
     def of(cls, instance: Any) -> "Method":
@@ -89,34 +86,25 @@ class Method:
         plugin: type = type(instance)
         name = getattr(instance, "name", plugin.__name__)
         claim(plugin)
-        walk, live = ParameterWalk(), LiveWalk()
-        values = walk.parameters(name, _keyed_parameters(instance))
-        recipe = ByValue.of([instance, *walk.plugins], live)
+        given, live = Parameters(name, instance), LiveWalk()
+        recipe = ByValue.of([instance, *given.plugins], live)
         if renew(instance):
             # Workers keep a kernel that was sent to them, with the constants that it had.
             pool.retire()
-        method = cls._describe(Account(name, recipe.state), instance, recipe, values, walk, live)
+        method = cls._describe(Account(name, recipe.state), instance, recipe, given, live)
         method._dependencies.code.require_as_imported(name, getattr(plugin, "_defined_at", math.inf))
         return method
 
     @classmethod
-    def _describe(
-        cls,
-        account: Account,
-        instance: Any,
-        recipe: Recipe,
-        values: dict[str, str],
-        walk: ParameterWalk,
-        live: LiveWalk,
-    ) -> "Method":
+    def _describe(cls, account: Account, instance: Any, recipe: Recipe, given: Parameters, live: LiveWalk) -> "Method":
         plugin: type = type(instance)
         own = fingerprint(class_modules(plugin))
-        code = fingerprint([*class_modules(plugin), *sorted(walk.modules | live.modules)])
-        is_users = walk.has_users_code or live.has_users_code or any(source.is_users for source in code.sources)
+        code = fingerprint([*class_modules(plugin), *sorted(given.modules | live.modules)])
+        is_users = given.has_users_code or live.has_users_code or any(source.is_users for source in code.sources)
         if is_users:
             watch()
         home = next((source.path.parent for source in code.sources if source.is_users), Path.cwd())
-        dependencies = Dependencies(account, code, walk.files, walk.texts, is_users, home)
+        dependencies = Dependencies(account, code, given.files, given.texts, is_users, home)
         # Its construction may have read its parameters' files, which must not pass for another instance's.
         dependencies.readings()
         parameters, changed = recorded(instance, defaults(plugin))
@@ -125,12 +113,11 @@ class Method:
             parameters=parameters,
             changed=changed,
             code=own.version(),
-            inputs=digest(sorted(walk.files.values()), _further_code(code.version(), own.version(), recipe, is_users)),
+            inputs=digest(sorted(given.files.values()), _further_code(code.version(), own.version(), recipe, is_users)),
             citation=str(getattr(plugin, "citation", "")),
         )
-        key = digest(account.name, plugin.__qualname__, values, record.code, record.inputs)
-        paths = [instance.path] if isinstance(instance, Premade) and instance.path else walk.paths
-        return cls(record, key, recipe, dependencies, paths)
+        key = digest(account.name, plugin.__qualname__, given.values, record.code, record.inputs)
+        return cls(record, key, recipe, dependencies, given.paths)
 
     @property
     def name(self) -> str:
@@ -206,11 +193,6 @@ class Method:
         outputs = observe(instance, self.name)
         self._recipe.settle()
         return Observation(self._dependencies.present_inputs(), outputs, arithmetic())
-
-
-def _keyed_parameters(instance: Any) -> dict[str, Any]:
-    # Premade stegos count file by file, with their covers.
-    return {} if isinstance(instance, Premade) else instance.get_params(deep=False)
 
 
 def _further_code(everything: str, own: str, recipe: Recipe, is_users: bool) -> list[str]:

@@ -120,21 +120,15 @@ class History:
         best = min(candidates, key=lambda candidate: (candidate.distance, candidate.created))
         known = best.version.outputs()
         if seen.arithmetic not in known:
-            trials = next(iter(known.values()))
-            best.version.keep_outputs(
-                {trial: seen.outputs.get(trial, np.empty(0)) for trial in trials}, seen.arithmetic
-            )
+            repeatable = next(iter(known.values())).keys() & seen.outputs.keys()
+            best.version.keep_outputs({trial: seen.outputs[trial] for trial in repeatable}, seen.arithmetic)
         if new := {read: value for read, value in seen.inputs.items() if read not in best.inputs}:
             best.version.remember(new)
         return Found(best.version, best.inputs | new)
 
     def add(self, first: Observation, second: Observation) -> Found:
-        """Start a version, after `find` has found none. Outputs that do not repeat say nothing, and are left out."""
-        outputs = {
-            trial: output
-            for trial, output in first.outputs.items()
-            if distance({trial: output}, second.outputs) <= _SAME_ARITHMETIC
-        }
+        """Start a version, after `find` has found none. Outputs that do not repeat say nothing, and are not kept."""
+        outputs = first.outputs if distance(first.outputs, second.outputs) <= _SAME_ARITHMETIC else {}
         # What ruled out the others tells this one apart, even if it is read only in the real work.
         inputs = self._changed | first.inputs | second.inputs
         name = digest(sorted(map(str, inputs.values())), [digest_bytes(each.tobytes()) for each in outputs.values()])

@@ -91,9 +91,7 @@ class _Listed(str):
 
 class _Environment(os._Environ):  # type: ignore[type-arg]
     def __getitem__(self, name: str) -> Any:
-        caller = sys._getframe(1)
-        while caller.f_back and _module(caller) in _ENVIRONMENT_HELPERS:
-            caller = caller.f_back
+        caller = _asker(sys._getframe(1))
         # Libraries read many variables that decide no number.
         if _is_users(caller) and type(name) is str and not _PLACEMENT.fullmatch(name):
             note([Variable(name)], caller)
@@ -101,7 +99,14 @@ class _Environment(os._Environ):  # type: ignore[type-arg]
 
     def __iter__(self) -> Iterator[str]:
         names = super().__iter__()
-        return map(_Listed, names) if calls or _is_users(sys._getframe(1)) else names
+        return map(_Listed, names) if _is_users(_asker(sys._getframe(1))) else names
+
+
+def _asker(frame: FrameType) -> FrameType:
+    """Return the frame that asks for a variable, through ``os.getenv`` or the like."""
+    while frame.f_back and _module(frame) in _ENVIRONMENT_HELPERS:
+        frame = frame.f_back
+    return frame
 
 
 def _module(frame: FrameType) -> str:
@@ -121,12 +126,10 @@ def _owners(frame: FrameType | None) -> list[Hashable]:
             is_users = True
             if frame.f_code.co_name == "<module>" and (file := Path(frame.f_code.co_filename)) in ledger.sources:
                 return [file]
-        elif module.startswith(_CODE_READERS):
+        elif module == _REGISTRY and is_users:
+            pass  # A plugin that is fetched by name is built for whoever fetches it.
+        elif module.startswith(_CODE_READERS) or (module.startswith("stegmeter.") and not module.startswith(_HELPERS)):
             break
-        elif module.startswith("stegmeter.") and not module.startswith(_HELPERS):
-            # A plugin that is fetched by name is built for whoever fetches it.
-            if not (is_users and module == _REGISTRY):
-                break
         frame = frame.f_back
     return list(ledger.accounts(call.plugin for call in calls)) if is_users else []
 
