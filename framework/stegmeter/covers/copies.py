@@ -25,11 +25,12 @@ _ORDERS = 48
 _NEIGHBOURS = 8
 _KEY_SIGNS = 56
 
-# The most that copies differ by. Layout: the root of the summed squares, two grey levels. Detail: the mean square, in
-# its stored units, and as a percentage of both pictures' own, which is 100 for unrelated detail.
-_LAYOUT_DISTANCE = 2 * LAYOUT_UNITS_PER_GREY_LEVEL
-_DETAIL_MEAN_SQUARE = 64
-_DETAIL_PERCENT = 25
+# The most that copies differ by. In layout: the root mean square.
+_LAYOUT_DISTANCE = round(1.5 * LAYOUT_UNITS_PER_GREY_LEVEL)
+# In detail: what compression adds to each stored value's square, for a square picture whose side is a power of two.
+_DETAIL_NOISE = 72
+# And as a percentage of both pictures' own detail. Unrelated detail gives 100, however faint it is.
+_DETAIL_PERCENT = 30
 
 
 def group_copies(signatures: Sequence[bytes]) -> Array:
@@ -48,13 +49,15 @@ def _link_pictures(records: Array) -> Array:
     """Return one member of each picture's group."""
     parents = np.arange(len(records))
     layouts = np.ascontiguousarray(records["layout"])
+    # More pixels average more noise away.
+    tolerances = DETAIL_SIZE * _DETAIL_NOISE * 4 ** records["octave"].astype(np.int64) // records["area"]
     for octave in np.unique(records["octave"]).tolist():
         own_size = np.flatnonzero(records["octave"] == octave)
         double_size = np.flatnonzero(records["octave"] == octave + 1)
         pictures = np.concatenate([own_size, double_size])
         details = np.concatenate([records["detail"][own_size], records["half_size_detail"][double_size]])
         for order in _orders(details):
-            _link_neighbours(order, pictures, len(own_size), layouts, details, parents)
+            _link_neighbours(order, pictures, len(own_size), layouts, details, tolerances, parents)
     return _roots(parents)
 
 
@@ -72,7 +75,13 @@ def _orders(details: Array) -> Iterator[Array]:
 
 @kernel
 def _link_neighbours(
-    order: Array, pictures: Array, own_size_count: int, layouts: Array, details: Array, parents: Array
+    order: Array,
+    pictures: Array,
+    own_size_count: int,
+    layouts: Array,
+    details: Array,
+    tolerances: Array,
+    parents: Array,
 ) -> None:
     for place in range(len(order)):
         for later in range(place + 1, min(place + 1 + _NEIGHBOURS, len(order))):
@@ -81,7 +90,9 @@ def _link_neighbours(
             if min(one, other) >= own_size_count:
                 continue
             first, second = pictures[one], pictures[other]
-            if _same_layout(layouts[first], layouts[second]) and _same_detail(details[one], details[other]):
+            if not _same_layout(layouts[first], layouts[second]):
+                continue
+            if _same_detail(details[one], details[other], max(tolerances[first], tolerances[second])):
                 parents[_root(parents, first)] = _root(parents, second)
 
 
@@ -96,13 +107,13 @@ def _same_layout(first: Array, second: Array) -> bool:
 
 
 @kernel
-def _same_detail(first: Array, second: Array) -> bool:
+def _same_detail(first: Array, second: Array, tolerance: int) -> bool:
     distance, energy = 0, 0
     for place in range(len(first)):
         one, other = np.int64(first[place]), np.int64(second[place])
         distance += (one - other) ** 2
         energy += one**2 + other**2
-    return distance <= _DETAIL_MEAN_SQUARE * len(first) and 100 * distance < _DETAIL_PERCENT * energy
+    return distance <= tolerance and 100 * distance < _DETAIL_PERCENT * energy
 
 
 @kernel

@@ -3,19 +3,20 @@
 Take the cosine transform of the whole picture. A flip only negates the odd frequencies, and a transposition only
 swaps the axes. So magnitudes, and the sums ``C[u, v] + C[v, u]`` at even frequencies, are the same in all eight
 orientations, and none has to be tried. The lowest magnitudes are the *layout*, which similar scenes share. The sums
-in a band of waves some 16 pixels long are the *detail*, which they do not, and which JPEG keeps.
+in a band of waves of up to 16 pixels are the *detail*, which they do not, and which JPEG keeps.
 
 The transform multiplies whole numbers, so its result does not depend on the order in which BLAS adds them.
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from stegmeter.core.arrays import Array, kernel
 from stegmeter.core.dct import dct_matrix
 from stegmeter.core.images import Image, Jpeg
+from stegmeter.core.tables import standard_table
 
 _LAYOUT_SIDE = 5
 _BAND_SIDE = 14
@@ -24,9 +25,9 @@ _BAND_ROWS, _BAND_COLUMNS = np.triu_indices(_BAND_SIDE)
 _BAND_NORMS = np.where(_BAND_ROWS == _BAND_COLUMNS, 2, math.sqrt(2))
 _UPPER_TRIANGLE = np.triu(np.ones((_LAYOUT_SIDE, _LAYOUT_SIDE), bool))
 # The longest wave of the detail, in pixels, where the shorter side is a power of two.
-_LONGEST_WAVE = 32
-# The higher modes of a JPEG block hardly touch such long waves.
-_BLOCK_MODES = 4
+_LONGEST_WAVE = 16
+# A wave hardly touches the modes of a JPEG block that lie further than this above its frequency.
+_SPARE_MODES = 2
 # Keeps every sum below 2**53, up to the largest image that is read.
 _WAVE_HEIGHT = 2**9
 _STRIP_ROWS = 256
@@ -34,8 +35,9 @@ _MID_GREY = 128
 
 LAYOUT_UNITS_PER_GREY_LEVEL = 64
 DETAIL_SIZE = len(_BAND_ROWS)
-# Detail is stored as _DETAIL_GAIN * asinh(coefficient / _DETAIL_KNEE): linear within JPEG's noise, relative above it.
-_DETAIL_KNEE = 16
+# Detail is stored as _DETAIL_GAIN * asinh(coefficient / step), with JPEG's step at that frequency: linear within the
+# noise of compression, and relative above it.
+_STEPS = standard_table(50)
 _DETAIL_GAIN = 24
 
 # `octave` is the rounded binary logarithm of the shorter side. `half_size_detail` is what `detail` would be at half
@@ -43,6 +45,7 @@ _DETAIL_GAIN = 24
 SIGNATURE = np.dtype(
     [
         ("octave", "u1"),
+        ("area", "<u4"),
         ("layout", "<i2", _LAYOUT_SIDE**2),
         ("detail", "i1", DETAIL_SIZE),
         ("half_size_detail", "i1", DETAIL_SIZE),
@@ -59,6 +62,7 @@ def signature(image: Image) -> bytes:
     half_size = slice(_LAYOUT_SIDE + _BAND_SIDE, None)
     record = np.zeros((), SIGNATURE)
     record["octave"] = octave
+    record["area"] = math.prod(image.shape)
     record["layout"] = _layout(spectrum[layout, layout])
     record["detail"] = _detail(spectrum[detail, detail], octave)
     record["half_size_detail"] = _detail(spectrum[half_size, half_size], octave - 1)
@@ -84,15 +88,16 @@ def _layout(amplitudes: Array) -> Array:
 def _detail(amplitudes: Array, octave: int) -> Array:
     # In the units of an orthonormal transform, where the noise of compression is the same at every size.
     coefficients = (amplitudes + amplitudes.T)[_BAND_ROWS, _BAND_COLUMNS] * 2.0**octave / _BAND_NORMS
-    return np.rint(_DETAIL_GAIN * np.arcsinh(coefficients / _DETAIL_KNEE)).clip(-127, 127)
+    return np.rint(_DETAIL_GAIN * np.arcsinh(coefficients / _band_steps(octave))).clip(-127, 127)
 
 
 def _spectrum(image: Image, octave: int) -> Array:
     """Return the root-mean-square grey level of each product of a vertical and a horizontal wave, with its sign."""
     height, width = image.shape
     if isinstance(image, Jpeg):
-        plane = _low_modes(image.values, image.table)
-        vertical, horizontal = _block_waves(height, octave), _block_waves(width, octave)
+        modes = min(8, math.ceil(8 * _band(octave)[-1] / min(height, width)) + _SPARE_MODES)
+        plane = _low_modes(image.values, image.table, modes)
+        vertical, horizontal = _block_waves(height, octave, modes), _block_waves(width, octave, modes)
     else:
         plane = image.values - _MID_GREY
         vertical, horizontal = _pixel_waves(height, octave), _pixel_waves(width, octave)
@@ -102,20 +107,26 @@ def _spectrum(image: Image, octave: int) -> Array:
 
 
 @kernel
-def _low_modes(values: Array, table: Array) -> Array:
+def _low_modes(values: Array, table: Array, modes: int) -> Array:
     rows, columns = values.shape[:2]
-    plane = np.empty((rows * _BLOCK_MODES, columns * _BLOCK_MODES))
+    plane = np.empty((rows * modes, columns * modes))
     for m in range(rows):
         for n in range(columns):
-            for k in range(_BLOCK_MODES):
-                for l in range(_BLOCK_MODES):
-                    plane[m * _BLOCK_MODES + k, n * _BLOCK_MODES + l] = values[m, n, k, l] * table[k, l]
+            for k in range(modes):
+                for l in range(modes):
+                    plane[m * modes + k, n * modes + l] = values[m, n, k, l] * table[k, l]
     return plane
 
 
 def _band(octave: int) -> Array:
     first = max(1, 2**octave // _LONGEST_WAVE)
     return 2 * (first + np.arange(_BAND_SIDE))
+
+
+@cache
+def _band_steps(octave: int) -> Array:
+    modes = np.rint(8 * _band(octave) / 2.0**octave).astype(int).clip(1, 7)
+    return np.asarray((_STEPS + _STEPS.T)[modes[_BAND_ROWS], modes[_BAND_COLUMNS]] / 2)
 
 
 def _waves(length: int, octave: int) -> Array:
@@ -130,9 +141,9 @@ def _pixel_waves(length: int, octave: int) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _block_waves(length: int, octave: int) -> Array:
+def _block_waves(length: int, octave: int, modes: int) -> Array:
     """Return the waves in terms of each block's lowest modes. They are zero on what pads the last block."""
     waves = np.pad(_waves(length, octave), [(0, -length % 8), (0, 0)])
     count = waves.shape[1]
-    modes = np.einsum("kx,bxw->bkw", dct_matrix()[:_BLOCK_MODES], waves.reshape(-1, 8, count))
-    return np.rint(modes.reshape(-1, count))
+    transformed = np.einsum("kx,bxw->bkw", dct_matrix()[:modes], waves.reshape(-1, 8, count))
+    return np.rint(transformed.reshape(-1, count))

@@ -1,15 +1,77 @@
-"""Telling a cover's stego from an innocent copy of the same picture."""
+"""Telling a cover's stego from an innocent copy of the same picture.
+
+Both may differ from the cover in a few steps of one, so their number says nothing. What tells them apart is where
+the changes lie and which way they go. A wrong yes would refuse a good set of covers, so doubt means no.
+"""
+
+import math
 
 import numpy as np
 
-from stegmeter.core.images import Image, Jpeg
+from stegmeter.core.arrays import Array
+from stegmeter.core.dct import block_dct
+from stegmeter.core.images import Image, Jpeg, Pixels
+from stegmeter.covers.jpeg_changes import FEWEST_CHANGES, LARGEST_CHANGE, SIGNIFICANT, is_embedding, is_one_sided
+
+# Further than an embedder aligns the signs of its changes.
+_FAR_PIXELS = 4
+_FINEST_QUALITIES = range(97, 101)
+# The most that the power of white noise differs between bands, as a ratio.
+_WHITE_SPREAD = 1.3
+# Of the noise by which two images differ, the most that the cleaner one holds. Two exposures hold half each.
+_CLEAN_SHARE = 0.2
 
 
 def is_stego_of(first: Image, second: Image) -> bool:
-    """Return whether two images of one picture differ by embedding."""
-    if type(first) is not type(second) or first.shape != second.shape:
+    """Return whether one of two copies of a picture is a stego of the other, or both are stegos of one cover.
+
+    The order does not matter.
+    """
+    if first.shape != second.shape:
         return False
-    if isinstance(first, Jpeg) and isinstance(second, Jpeg) and not np.array_equal(first.table, second.table):
-        return False
+    if isinstance(first, Jpeg) and isinstance(second, Jpeg):
+        return is_embedding(first, second)
+    if isinstance(first, Pixels) and isinstance(second, Pixels):
+        return _is_pixel_embedding(first, second)
+    return False
+
+
+def _is_pixel_embedding(first: Pixels, second: Pixels) -> bool:
     changes = second.values - first.values
-    return bool(np.abs(changes).max() in (1, 2) and np.count_nonzero(changes) > 0.02 * first.payload_base)
+    # Black and white can change in one direction only.
+    clipped = np.isin(first.values, Pixels.limits) | np.isin(second.values, Pixels.limits)
+    signs = np.where(clipped, 0, np.sign(changes))
+    if np.count_nonzero(signs) < FEWEST_CHANGES:
+        return False
+    # Another rounding moves pixels one way, and other weights of the colours move whole regions alike.
+    if is_one_sided(signs) or _agree_far_apart(signs) or _agree_far_apart(signs.T):
+        return False
+    if np.abs(changes).max() > LARGEST_CHANGE and not _is_added_noise(first.values, changes):
+        return False
+    return not (_is_fine_jpeg_of(first, second) or _is_fine_jpeg_of(second, first))
+
+
+def _agree_far_apart(signs: Array) -> bool:
+    return is_one_sided(signs[_FAR_PIXELS:] * signs[:-_FAR_PIXELS], allowance=0.03)
+
+
+def _is_fine_jpeg_of(decoded: Pixels, original: Pixels) -> bool:
+    """Return whether compression explains most of the difference. At the finest steps it looks like embedding."""
+    differing = np.count_nonzero(decoded.values != original.values)
+    unexplained = (
+        np.count_nonzero(decoded.values != original.compress(quality).pixels) for quality in _FINEST_QUALITIES
+    )
+    return any(count < differing / 2 for count in unexplained)
+
+
+def _is_added_noise(values: Array, changes: Array) -> bool:
+    """Return whether the changes are white noise that only one of the images holds, as spread spectrum adds."""
+    height, width = (side - side % 8 for side in changes.shape)
+    power = np.square(block_dct(changes[:height, :width])).mean(axis=(0, 1))
+    bands = power.reshape(2, 4, 2, 4).mean(axis=(1, 3))
+    if bands.max() > (_WHITE_SPREAD + SIGNIFICANT * math.sqrt(16 / changes.size)) * bands.min():
+        return False
+    # Differences of neighbours remove most of the picture, which would drown the noise.
+    noise, picture = np.diff(changes).astype(float), np.diff(values)
+    share_in_first = -(noise * picture).sum() / np.square(noise).sum()
+    return bool(min(abs(share_in_first), abs(1 - share_in_first)) < _CLEAN_SHARE)
