@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import PIL.Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.dct import as_blocks
@@ -28,32 +28,41 @@ _AC_MODES = 63
 _MAGNITUDES = 8
 # Saving again repeats most of the changes that it made before, and by chance up to a tenth of an embedder's.
 _RESAVED_SHARE = 0.25
-_SIGN_BIAS = 4.0
+# A mode's coefficients are not quite symmetric, so neither are F5's changes.
+_MODE_BIAS_ALLOWANCE = 0.02
+# Arithmetic that errs in one direction does so by less than this, in the units of the steps.
+_ROUNDING_BIAS = 0.25
 # The natural logarithm of how much likelier F5 must be than rounding.
 _F5_EVIDENCE = 2.0
 
 
 def is_embedding(first: Jpeg, second: Jpeg) -> bool:
     """Return whether two JPEGs of one shape differ as a cover and its stego do, or as two of its stegos."""
-    if not np.array_equal(first.table, second.table) or np.array_equal(first.values, second.values):
+    changes = second.values - first.values
+    if not np.array_equal(first.table, second.table) or not 0 < np.abs(changes).max() <= LARGEST_CHANGE:
         return False
     # Decoding clips some blocks, and saving them again changes them in any way.
     kept = ~(_clipped_blocks(first) | _clipped_blocks(second))
-    changes = (second.values - first.values)[kept]
-    if np.count_nonzero(changes) < FEWEST_CHANGES or np.abs(changes).max() > LARGEST_CHANGE:
+    changes = changes[kept]
+    if np.count_nonzero(changes) < FEWEST_CHANGES:
         return False
     repeated = (changes * _resaving(first)[kept] > 0) | (changes * _resaving(second)[kept] < 0)
     if np.count_nonzero(repeated) > _RESAVED_SHARE * np.count_nonzero(changes):
         return False
     pair = _Pair(_ac(first.values[kept]), _ac(second.values[kept]), _ac(first.table)[0])
+    # A fast transform errs in one direction at each mode.
+    if columns_lean(np.sign(pair.changes), _MODE_BIAS_ALLOWANCE):
+        return False
     keeps_dc = not changes[:, 0, 0].any()
     return (keeps_dc and pair.is_like_f5()) or pair.is_adaptive()
 
 
-def is_one_sided(signs: Array, allowance: float = 0.2) -> bool:
-    """Return whether one sign outnumbers the other by more than chance, and than this share of them all."""
-    count = np.count_nonzero(signs)
-    return bool(abs(signs.sum()) > allowance * count + SIGNIFICANT * math.sqrt(count))
+def columns_lean(signs: Array, allowance: float) -> bool:
+    """Return whether the non-zero signs within each column agree beyond chance, with a correlation above this."""
+    signs = signs[:, signs.any(axis=0)]
+    counts = np.count_nonzero(signs, axis=0)
+    excess = (signs.sum(axis=0) ** 2 / counts - 1 - allowance * (counts - 1)).sum()
+    return _standardised(excess, 2 * (1 - 1 / counts).sum()) > SIGNIFICANT
 
 
 @dataclass(frozen=True)
@@ -82,23 +91,18 @@ class _Pair:
         edges = np.sqrt(heights[:, :-1] / heights[:, 1:])
         by_arithmetic = _evidence_for_even(changed, counts[:, 1:], edges / self.steps[:, None])
         by_dead_zone = _evidence_for_even(changed, counts[:, 1:], edges)
-        return min(by_arithmetic, by_dead_zone) > _F5_EVIDENCE
+        shrinkage = ((np.abs(self.first) - np.abs(self.second)) * self.steps).sum()
+        beyond_rounding = abs(shrinkage) > _ROUNDING_BIAS * np.count_nonzero(magnitudes)
+        return bool(by_dead_zone > _F5_EVIDENCE and (beyond_rounding or by_arithmetic > _F5_EVIDENCE))
 
     def is_adaptive(self) -> bool:
         """Return whether the changes prefer busy blocks or small steps, and no direction."""
-        growth = np.sign(np.abs(self.second) - np.abs(self.first))
-        if is_one_sided(growth[(self.first != 0) & (self.second != 0)]) or self._sign_bias() > _SIGN_BIAS:
+        if _grows(self.first, self.changes) or _grows(self.second, -self.changes):
             return False
         # Either may be the cover.
         texture = min(self._liking_for_texture(self.first), self._liking_for_texture(self.second))
         small_steps = min(self._liking_for_small_steps(self.first), self._liking_for_small_steps(self.second))
         return max(texture, small_steps, (texture + small_steps) / math.sqrt(2)) > SIGNIFICANT
-
-    def _sign_bias(self) -> float:
-        """Return how far each mode's changes share a sign, as fast transforms' do, in standard deviations."""
-        signs = np.sign(self.changes[:, self.changes.any(axis=0)])
-        squares = signs.sum(axis=0) ** 2 / np.abs(signs).sum(axis=0)
-        return _standardised((squares - 1).sum(), 2 * len(squares))
 
     def _liking_for_texture(self, cover: Array) -> float:
         """Return how much busier changed coefficients' blocks are than those of others of their mode and magnitude."""
@@ -121,6 +125,12 @@ class _Pair:
         smallness = np.log(self.steps.min() / self.steps)
         smallness -= np.average(smallness, weights=expected)
         return _standardised((changed * smallness).sum(), changed.sum() * np.average(smallness**2, weights=expected))
+
+
+def _grows(values: Array, changes: Array) -> bool:
+    """Return whether the changes take non-zero values away from zero more often than towards it."""
+    outwards = np.sign(values * changes)
+    return _standardised(outwards.sum(), np.count_nonzero(outwards)) > SIGNIFICANT
 
 
 def _ac(blocks: Array) -> Array:
@@ -155,6 +165,6 @@ def _clipped_blocks(image: Jpeg) -> Array:
     clipped = np.isin(image.decode(), Pixels.limits)
     clipped[height:] = clipped[:, width:] = True
     if image.container:
-        with PIL.Image.open(io.BytesIO(image.container)) as picture:
+        with JpegImageFile(io.BytesIO(image.container)) as picture:
             clipped[:height, :width] |= np.isin(picture.convert("RGB"), Pixels.limits).any(axis=2)
     return np.asarray(as_blocks(clipped).any(axis=(2, 3)))

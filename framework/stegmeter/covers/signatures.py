@@ -12,6 +12,7 @@ import math
 from functools import cache, lru_cache
 
 import numpy as np
+import xxhash
 
 from stegmeter.core.arrays import Array, kernel
 from stegmeter.core.dct import dct_matrix
@@ -23,7 +24,6 @@ _BAND_SIDE = 14
 _BAND_ROWS, _BAND_COLUMNS = np.triu_indices(_BAND_SIDE)
 # The sum of two coefficients has the noise of one when divided by the root of 2; a doubled one, by 2.
 _BAND_NORMS = np.where(_BAND_ROWS == _BAND_COLUMNS, 2, math.sqrt(2))
-_UPPER_TRIANGLE = np.triu(np.ones((_LAYOUT_SIDE, _LAYOUT_SIDE), bool))
 # The longest wave of the detail, in pixels, where the shorter side is a power of two.
 _LONGEST_WAVE = 16
 # A wave hardly touches the modes of a JPEG block that lie further than this above its frequency.
@@ -39,6 +39,9 @@ DETAIL_SIZE = len(_BAND_ROWS)
 # noise of compression, and relative above it.
 _STEPS = standard_table(50)
 _DETAIL_GAIN = 24
+
+# Without them, subjects in the middle of the frame would crowd at two positions.
+_SCRAMBLING_SIGNS = np.array([(-1) ** xxhash.xxh3_64_intdigest(bytes([place])) for place in range(DETAIL_SIZE)])
 
 # `octave` is the rounded binary logarithm of the shorter side. `half_size_detail` is what `detail` would be at half
 # the size.
@@ -57,16 +60,8 @@ def signature(image: Image) -> bytes:
     """Return the picture's signature, of `SIGNATURE.itemsize` bytes. A JPEG is not decoded."""
     octave = round(math.log2(min(image.shape)))
     spectrum = _spectrum(image, octave)
-    layout = slice(_LAYOUT_SIDE)
-    detail = slice(_LAYOUT_SIDE, _LAYOUT_SIDE + _BAND_SIDE)
-    half_size = slice(_LAYOUT_SIDE + _BAND_SIDE, None)
-    record = np.zeros((), SIGNATURE)
-    record["octave"] = octave
-    record["area"] = math.prod(image.shape)
-    record["layout"] = _layout(spectrum[layout, layout])
-    record["detail"] = _detail(spectrum[detail, detail], octave)
-    record["half_size_detail"] = _detail(spectrum[half_size, half_size], octave - 1)
-    return record.tobytes()
+    detail, half_size_detail = _details(spectrum, _band_units(octave))
+    return np.array((octave, math.prod(image.shape), _layout(spectrum), detail, half_size_detail), SIGNATURE).tobytes()
 
 
 def picture_position(signature: bytes) -> float:
@@ -74,21 +69,32 @@ def picture_position(signature: bytes) -> float:
 
     It is the direction of the detail's projection on a plane. Unlike a hash, it moves little when the detail does.
     """
-    detail = np.frombuffer(signature, SIGNATURE)["detail"][0].tolist()
-    return math.atan2(sum(detail[1::2]), sum(detail[:-1:2])) / math.tau % 1
+    detail = np.frombuffer(signature, SIGNATURE)["detail"][0]
+    scrambled = detail * _SCRAMBLING_SIGNS
+    return math.atan2(scrambled[1::2].sum(), scrambled[:-1:2].sum()) / math.tau % 1
 
 
-def _layout(amplitudes: Array) -> Array:
-    magnitudes = np.abs(amplitudes)
-    layout = np.where(_UPPER_TRIANGLE, np.maximum(magnitudes, magnitudes.T), np.minimum(magnitudes, magnitudes.T))
-    layout[0, 0] = amplitudes[0, 0]
-    return np.rint(LAYOUT_UNITS_PER_GREY_LEVEL * layout.ravel()).clip(-(2**15), 2**15 - 1)
+@kernel
+def _layout(spectrum: Array) -> Array:
+    layout = np.empty((_LAYOUT_SIDE, _LAYOUT_SIDE))
+    for u in range(_LAYOUT_SIDE):
+        for v in range(u, _LAYOUT_SIDE):
+            layout[u, v] = max(abs(spectrum[u, v]), abs(spectrum[v, u]))
+            layout[v, u] = min(abs(spectrum[u, v]), abs(spectrum[v, u]))
+    layout[0, 0] = spectrum[0, 0]
+    return np.rint(LAYOUT_UNITS_PER_GREY_LEVEL * layout.ravel()).clip(-(2**15), 2**15 - 1).astype(np.int16)
 
 
-def _detail(amplitudes: Array, octave: int) -> Array:
-    # In the units of an orthonormal transform, where the noise of compression is the same at every size.
-    coefficients = (amplitudes + amplitudes.T)[_BAND_ROWS, _BAND_COLUMNS] * 2.0**octave / _BAND_NORMS
-    return np.rint(_DETAIL_GAIN * np.arcsinh(coefficients / _band_steps(octave))).clip(-127, 127)
+@kernel
+def _details(spectrum: Array, units: Array) -> Array:
+    details = np.empty(units.shape, np.int8)
+    for band in range(len(units)):
+        first = _LAYOUT_SIDE + band * _BAND_SIDE
+        for place in range(DETAIL_SIZE):
+            u, v = first + _BAND_ROWS[place], first + _BAND_COLUMNS[place]
+            level = round(_DETAIL_GAIN * math.asinh((spectrum[u, v] + spectrum[v, u]) / units[band, place]))
+            details[band, place] = max(-127, min(level, 127))
+    return details
 
 
 def _spectrum(image: Image, octave: int) -> Array:
@@ -111,22 +117,31 @@ def _low_modes(values: Array, table: Array, modes: int) -> Array:
     rows, columns = values.shape[:2]
     plane = np.empty((rows * modes, columns * modes))
     for m in range(rows):
-        for n in range(columns):
-            for k in range(modes):
-                for l in range(modes):
-                    plane[m * modes + k, n * modes + l] = values[m, n, k, l] * table[k, l]
+        for k in range(modes):
+            line = plane[m * modes + k]
+            for l in range(modes):
+                step = table[k, l]
+                for n in range(columns):
+                    line[n * modes + l] = values[m, n, k, l] * step
     return plane
 
 
+@cache
 def _band(octave: int) -> Array:
     first = max(1, 2**octave // _LONGEST_WAVE)
     return 2 * (first + np.arange(_BAND_SIDE))
 
 
 @cache
-def _band_steps(octave: int) -> Array:
-    modes = np.rint(8 * _band(octave) / 2.0**octave).astype(int).clip(1, 7)
-    return np.asarray((_STEPS + _STEPS.T)[modes[_BAND_ROWS], modes[_BAND_COLUMNS]] / 2)
+def _band_units(octave: int) -> Array:
+    """Return what one JPEG step amounts to in each sum of the detail, at full size and at half."""
+    units = []
+    for scale in (octave, octave - 1):
+        modes = np.rint(8 * _band(scale) / 2.0**scale).astype(int).clip(1, 7)
+        steps = (_STEPS + _STEPS.T)[modes[_BAND_ROWS], modes[_BAND_COLUMNS]] / 2
+        # The transform of n pixels is orthonormal once multiplied by the root of n.
+        units.append(steps * _BAND_NORMS / 2.0**scale)
+    return np.array(units)
 
 
 def _waves(length: int, octave: int) -> Array:

@@ -11,10 +11,12 @@ import numpy as np
 from stegmeter.core.arrays import Array
 from stegmeter.core.dct import block_dct
 from stegmeter.core.images import Image, Jpeg, Pixels
-from stegmeter.covers.jpeg_changes import FEWEST_CHANGES, LARGEST_CHANGE, SIGNIFICANT, is_embedding, is_one_sided
+from stegmeter.covers.jpeg_changes import FEWEST_CHANGES, LARGEST_CHANGE, SIGNIFICANT, columns_lean, is_embedding
 
-# Further than an embedder aligns the signs of its changes.
-_FAR_PIXELS = 4
+# Wider than the patches in which an embedder may align its changes.
+_REGION_SIDE = 32
+# Those patches correlate the signs a little, and so does replacing bits where even and odd levels differ in number.
+_REGION_ALLOWANCE = 0.04
 _FINEST_QUALITIES = range(97, 101)
 # The most that the power of white noise differs between bands, as a ratio.
 _WHITE_SPREAD = 1.3
@@ -44,15 +46,18 @@ def _is_pixel_embedding(first: Pixels, second: Pixels) -> bool:
     if np.count_nonzero(signs) < FEWEST_CHANGES:
         return False
     # Another rounding moves pixels one way, and other weights of the colours move whole regions alike.
-    if is_one_sided(signs) or _agree_far_apart(signs) or _agree_far_apart(signs.T):
+    if columns_lean(_regions(signs), _REGION_ALLOWANCE):
         return False
     if np.abs(changes).max() > LARGEST_CHANGE and not _is_added_noise(first.values, changes):
         return False
     return not (_is_fine_jpeg_of(first, second) or _is_fine_jpeg_of(second, first))
 
 
-def _agree_far_apart(signs: Array) -> bool:
-    return is_one_sided(signs[_FAR_PIXELS:] * signs[:-_FAR_PIXELS], allowance=0.03)
+def _regions(plane: Array) -> Array:
+    """Return a column for each square region."""
+    padded = np.pad(plane, [(0, -side % _REGION_SIDE) for side in plane.shape])
+    rows, columns = (side // _REGION_SIDE for side in padded.shape)
+    return padded.reshape(rows, _REGION_SIDE, columns, _REGION_SIDE).transpose(1, 3, 0, 2).reshape(-1, rows * columns)
 
 
 def _is_fine_jpeg_of(decoded: Pixels, original: Pixels) -> bool:
