@@ -5,7 +5,8 @@ and each is compared with the next few only (M. Charikar, Similarity estimation 
 STOC 2002). Signs that a whole set shares do not affect the order, so the work is the same for any pictures.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import xxhash
@@ -21,7 +22,7 @@ from stegmeter.covers.signatures import (
 
 __all__ = ["group_copies", "picture_position", "signature"]
 
-_ORDERS = 48
+_ORDERS = 128
 _NEIGHBOURS = 8
 _KEY_SIGNS = 56
 
@@ -56,21 +57,26 @@ def _link_pictures(records: Array) -> Array:
         double_size = np.flatnonzero(records["octave"] == octave + 1)
         pictures = np.concatenate([own_size, double_size])
         details = np.concatenate([records["detail"][own_size], records["half_size_detail"][double_size]])
-        for order in _orders(details):
+        for seed in range(_ORDERS):
+            order = np.argsort(_sort_keys(details, _shuffled_places(seed)), kind="stable")
             _link_neighbours(order, pictures, len(own_size), layouts, details, tolerances, parents)
     return _roots(parents)
 
 
-def _orders(details: Array) -> Iterator[Array]:
-    signs = np.ascontiguousarray(details.T > 0)
-    for seed in range(_ORDERS):
-        # A hash shuffles alike in every version of NumPy.
-        shuffled = sorted(range(DETAIL_SIZE), key=lambda place: xxhash.xxh3_64_intdigest(bytes([place]), seed))
-        keys = np.zeros(len(details), np.uint64)
-        for place in shuffled[:_KEY_SIGNS]:
-            keys <<= 1
-            keys |= signs[place]
-        yield np.argsort(keys, kind="stable")
+@cache
+def _shuffled_places(seed: int) -> Array:
+    # A hash shuffles alike in every version of NumPy.
+    hashes = [xxhash.xxh3_64_intdigest(bytes([place]), seed) for place in range(DETAIL_SIZE)]
+    return np.argsort(np.array(hashes, np.uint64))[:_KEY_SIGNS]
+
+
+@kernel
+def _sort_keys(details: Array, places: Array) -> Array:
+    keys = np.zeros(len(details), np.int64)
+    for picture in range(len(details)):
+        for place in places:
+            keys[picture] = 2 * keys[picture] + (1 if details[picture, place] > 0 else 0)
+    return keys
 
 
 @kernel

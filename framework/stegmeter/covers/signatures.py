@@ -3,7 +3,7 @@
 Take the cosine transform of the whole picture. A flip only negates the odd frequencies, and a transposition only
 swaps the axes. So magnitudes, and the sums ``C[u, v] + C[v, u]`` at even frequencies, are the same in all eight
 orientations, and none has to be tried. The lowest magnitudes are the *layout*, which similar scenes share. The sums
-in a band of waves of up to 16 pixels are the *detail*, which they do not, and which JPEG keeps.
+in a band of waves some 10 pixels long are the *detail*, which they do not, and which JPEG keeps.
 
 The transform multiplies whole numbers, so its result does not depend on the order in which BLAS adds them.
 """
@@ -26,6 +26,8 @@ _BAND_ROWS, _BAND_COLUMNS = np.triu_indices(_BAND_SIDE)
 _BAND_NORMS = np.where(_BAND_ROWS == _BAND_COLUMNS, 2, math.sqrt(2))
 # The longest wave of the detail, in pixels, where the shorter side is a power of two.
 _LONGEST_WAVE = 16
+# Large pictures are often blurred at that scale, so the longest wave fits no more often than this.
+_MOST_WAVES = 64
 # A wave hardly touches the modes of a JPEG block that lie further than this above its frequency.
 _SPARE_MODES = 2
 # Keeps every sum below 2**53, up to the largest image that is read.
@@ -128,7 +130,7 @@ def _low_modes(values: Array, table: Array, modes: int) -> Array:
 
 @cache
 def _band(octave: int) -> Array:
-    first = max(1, 2**octave // _LONGEST_WAVE)
+    first = np.clip(2**octave // _LONGEST_WAVE, 1, _MOST_WAVES)
     return 2 * (first + np.arange(_BAND_SIDE))
 
 

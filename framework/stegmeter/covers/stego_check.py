@@ -17,6 +17,8 @@ from stegmeter.covers.jpeg_changes import FEWEST_CHANGES, LARGEST_CHANGE, SIGNIF
 _REGION_SIDE = 32
 # Those patches correlate the signs a little, and so does replacing bits where even and odd levels differ in number.
 _REGION_ALLOWANCE = 0.04
+# About 0.015 bits per pixel. Fewer changes are too sparse to show that they agree.
+_LEAST_CHANGE_RATE = 0.001
 _FINEST_QUALITIES = range(97, 101)
 # The most that the power of white noise differs between bands, as a ratio.
 _WHITE_SPREAD = 1.3
@@ -43,7 +45,7 @@ def _is_pixel_embedding(first: Pixels, second: Pixels) -> bool:
     # Black and white can change in one direction only.
     clipped = np.isin(first.values, Pixels.limits) | np.isin(second.values, Pixels.limits)
     signs = np.where(clipped, 0, np.sign(changes))
-    if np.count_nonzero(signs) < FEWEST_CHANGES:
+    if np.count_nonzero(signs) < max(FEWEST_CHANGES, _LEAST_CHANGE_RATE * signs.size):
         return False
     # Another rounding moves pixels one way, and other weights of the colours move whole regions alike.
     if columns_lean(_regions(signs), _REGION_ALLOWANCE):
