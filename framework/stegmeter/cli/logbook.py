@@ -1,51 +1,50 @@
 """A sweep's one writer to MLflow. Jobs on other machines reach it through the workspace's outbox."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stegmeter.errors import StegmeterError
-from stegmeter.report.cells import label_cells
-from stegmeter.report.document import Report
-from stegmeter.report.figures import illustrate, section_images
-from stegmeter.report.page import as_html
 from stegmeter.report.published import Paper
 from stegmeter.results.outbox import Outbox, Request
-from stegmeter.results.result import CHANGE_MAP, DEFAULT_STUDY, Result
+from stegmeter.results.result import DEFAULT_STUDY, Result
+from stegmeter.tracking.ledger import Ledger
+from stegmeter.tracking.publishing import publish_all, publish_views
 from stegmeter.tracking.store import Store
-from stegmeter.tracking.writer import attach_to_curves, curves_hold, drain, mark_requested
 
 _POLL_SECONDS = 1
-_REPORT = "report.html"
+# Each round of logging reads the whole study, so it is followed by a pause that many times as long.
+_REST = 5
 
 
 class Logbook:
-    """Opens the store, so that a bad one is found before the long work, and logs what an earlier run left."""
+    """Opens the store, so that a bad one is found before the long work, and logs what an earlier run left.
+
+    Attributes
+    ----------
+    set_aside : list of str
+        One line for each result that MLflow has rejected.
+    """
 
     def __init__(self, workspace: Path, study: str = DEFAULT_STUDY) -> None:
-        self._store, self._outbox = Store(workspace, study, create=True), Outbox(workspace)
-        self.set_aside: list[str] = []
-        self._logged = 0
-        self._drain()
-        self._known = self._store.cells()
+        self._store = Store(workspace, study, create=True)
+        self._ledger = Ledger(self._store)
+        self.set_aside = self._ledger.set_aside
+        with self._store.writing():
+            self._ledger.update()
+        self._known = {result.key: result.p_e for result in self._ledger.results()}
 
     def known(self) -> dict[str, float]:
-        """Return the P_E of each cell that had a result at the start, by key."""
-        return {key: run.data.metrics["P_E"] for key, run in self._known.items()}
+        """Return the P_E of each cell that had a readable result at the start, by key."""
+        return dict(self._known)
 
     @contextmanager
     def logging_meanwhile(self) -> Iterator[None]:
         """Log results as they arrive, so that the dashboard follows a long sweep."""
         stop = threading.Event()
-
-        def poll() -> None:
-            while not stop.wait(_POLL_SECONDS):
-                # The results stay in the outbox, and `finish` reports a store that is still away.
-                with suppress(StegmeterError):
-                    self._drain()
-
-        thread = threading.Thread(target=poll, daemon=True)
+        thread = threading.Thread(target=self._poll, args=[stop], daemon=True)
         thread.start()
         try:
             yield
@@ -54,29 +53,25 @@ class Logbook:
         thread.join()
 
     def finish(self, requests: Sequence[Request | str], paper: Paper | None) -> list[Result]:
-        """Log the rest, attach the sweep's report to its curves, and return the results of these cells."""
-        store = self._store
+        """Log the rest, update the dashboard and its report, and return the results of these cells, in this order."""
+        ledger = self._ledger
         wanted = [Request(request) if isinstance(request, str) else request for request in requests]
-        keys = {request.key: request for request in wanted}
-        self._drain()
-        changed = self._logged or not self._known.keys() >= set(keys)
-        cells = store.cells() if changed else self._known
-        runs = {key: cells[key] for key in keys if key in cells}
-        mark_requested(store, [run for key, run in runs.items() if key in self._known])
-        results = [keys[result.key].relabel(result) for result in store.results(runs.values())]
-        # A run that was stopped at the very end may have logged every cell, but no report.
-        if results and (changed or not curves_hold(store, runs.values(), _REPORT)):
-            report = Report(label_cells(results), paper=paper, timings=True)
-            images = [
-                section_images(section, lambda result: store.artifact(runs[result.key], CHANGE_MAP))
-                for section in report.sections
-            ]
-            files = {_REPORT: as_html(report, images).encode(errors="replace")}
-            for number, section in enumerate(images, 1):
-                suffix = f"_{number}" if len(images) > 1 else ""
-                files |= {f"{title.lower().replace(' ', '_')}{suffix}.png": data for title, data in section.items()}
-            attach_to_curves(store, runs.values(), files)
-        return results
+        with self._store.writing():
+            ledger.update()
+            ledger.request(wanted)
+            publish_all(ledger, paper)
+        results = ledger.rejected | {result.key: result for result in ledger.results()}
+        return [results[key] for key in dict.fromkeys(request.key for request in wanted) if key in results]
 
-    def _drain(self) -> None:
-        self._logged += drain(self._store, self._outbox, illustrate)
+    def _poll(self, stop: threading.Event) -> None:
+        outbox = Outbox(self._store.workspace)
+        pause: float = _POLL_SECONDS
+        while not stop.wait(pause):
+            start = time.monotonic()
+            # The results stay in the outbox, and `finish` reports a store that is still away.
+            with suppress(StegmeterError, OSError):
+                if outbox.waiting(self._store.study):
+                    with self._store.writing():
+                        self._ledger.update()
+                        publish_views(self._ledger)
+            pause = _POLL_SECONDS + _REST * (time.monotonic() - start)

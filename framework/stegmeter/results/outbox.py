@@ -1,12 +1,24 @@
 """Finished results wait here until the one process that writes to MLflow has logged them."""
 
+import time
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from stegmeter.core.digests import digest
 from stegmeter.files.atomic import replacing
-from stegmeter.results.result import RECORD, Result
+from stegmeter.results.result import DEFAULT_STUDY, RECORD, CoversRecord, Result
+
+# What reading a damaged record raises.
+DAMAGE = (ValueError, KeyError, TypeError)
+
+_WAITING, _REJECTED = "unlogged", "rejected"
+
+
+def covers_by_key(result: Result) -> dict[str, CoversRecord]:
+    """Return a result's cover sets, by the key that chose each."""
+    sets = {"covers": result.covers, "test_covers": result.test_covers, "extra_covers": result.extra_covers}
+    return {key: covers for key, covers in sets.items() if covers}
 
 
 @dataclass(frozen=True)
@@ -27,10 +39,15 @@ class Request:
         }
         changes = {
             role: covers.model_copy(update={"label": label})
-            for role, label in labels.items()
-            if label is not None and (covers := getattr(result, role))
+            for role, covers in covers_by_key(result).items()
+            if (label := labels[role]) is not None
         }
         return result.model_copy(update=changes)
+
+    @classmethod
+    def of(cls, result: Result) -> "Request":
+        """Return the request that a result answers."""
+        return cls(result.key, **{f"{key}_label": covers.label for key, covers in covers_by_key(result).items()})
 
 
 @dataclass(frozen=True)
@@ -39,30 +56,43 @@ class Outbox:
 
     workspace: Path
 
-    def _path(self, key: str) -> Path:
-        return self.workspace / "unlogged" / f"{key}.zip"
-
     def put(self, result: Result) -> None:
         """Keep a result and its attachments."""
-        with replacing(self._path(result.key)) as partial, zipfile.ZipFile(partial, "w") as archive:
+        path = self.workspace / _WAITING / f"{result.key}-{digest(result.study)}.zip"
+        with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
             for name, data in {RECORD: result.to_json(), **result.attachments}.items():
                 archive.writestr(name, data)
+            # Some file systems keep times in whole seconds.
+            archive.comment = str(time.time_ns()).encode()
 
-    def keys(self) -> list[str]:
-        """Return the keys of the results that wait."""
-        return sorted(path.stem for path in self._path("").parent.glob("*.zip"))
+    def waiting(self, study: str) -> list[Path]:
+        """Return the archives of a study's results, in the order in which they were put."""
+        folder = self.workspace / _WAITING
+        paths = list(folder.glob(f"*-{digest(study)}.zip"))
+        if study == DEFAULT_STUDY:
+            # The first release named no study.
+            paths += [path for path in folder.glob("*.zip") if "-" not in path.name]
+        return sorted(paths, key=_arrival)
 
-    def __iter__(self) -> Iterator[Result]:
-        for key in self.keys():
-            try:
-                with zipfile.ZipFile(self._path(key)) as archive:
-                    files = {name: archive.read(name) for name in archive.namelist()}
-            except (zipfile.BadZipFile, FileNotFoundError):
-                # Logged meanwhile, or damaged; then its cell is computed again.
-                self.remove(key)
-                continue
-            yield Result.from_json(files.pop(RECORD)).model_copy(update={"attachments": files})
+    def read(self, path: Path) -> Result | None:
+        """Return a waiting result, or None if it has been logged meanwhile, or is damaged."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                files = {name: archive.read(name) for name in archive.namelist()}
+            return Result.from_json(files.pop(RECORD)).model_copy(update={"attachments": files})
+        except (zipfile.BadZipFile, FileNotFoundError, *DAMAGE):
+            return None
 
-    def remove(self, key: str) -> None:
-        """Forget a result that has been logged."""
-        self._path(key).unlink(missing_ok=True)
+    def set_aside(self, path: Path) -> Path:
+        """Keep a result that cannot be logged where it blocks no other, and return that place."""
+        folder = self.workspace / _REJECTED
+        folder.mkdir(exist_ok=True)
+        return path.replace(folder / path.name)
+
+
+def _arrival(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return int(archive.comment)
+    except (zipfile.BadZipFile, FileNotFoundError, ValueError):
+        return 0

@@ -1,182 +1,184 @@
-"""Opening the tracking store, and reading results from it."""
+"""Opening a study's experiment in MLflow, and finding its runs."""
 
 import logging
 import os
-import re
-import sqlite3
-import tempfile
-from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.parse import quote
 
-from alembic.util import CommandError
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Experiment, LifecycleStage, Run, ViewType
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.db.utils import _get_latest_schema_revision, _upgrade_db
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from mlflow.utils.file_utils import local_file_uri_to_path
-from sqlalchemy import create_engine
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import Engine, NullPool, create_engine
 
-from stegmeter.errors import StegmeterError
-from stegmeter.files.atomic import locked, replacing
-from stegmeter.results.result import DEFAULT_STUDY, RECORD, Result, require_format
-
-KIND, KEY, FORMAT_TAG, REQUESTED = (
-    "stegmeter.kind",
-    "stegmeter.key",
-    "stegmeter.format",
-    "stegmeter.requested",
-)
+from stegmeter.errors import SettingError, StegmeterError
+from stegmeter.files.atomic import locked
+from stegmeter.results.result import DEFAULT_STUDY, FORMAT, require_format
+from stegmeter.tracking import database, tags
+from stegmeter.tracking.address import Address
+from stegmeter.tracking.artifacts import FOLDER, Artifacts, WorkspaceArtifacts
+from stegmeter.tracking.errors import RejectionError, TrackingError
 
 _PAGE = 1000
+_MAX_CAUSE = 400
+_MAX_STUDY_NAME = 200
+_REJECTIONS = ("INVALID_PARAMETER_VALUE", "BAD_REQUEST")
+# The packages of the drivers and artifact clients whose modules have other names.
+_PACKAGES = {
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+    "MySQLdb": "mysqlclient",
+    "botocore": "boto3",
+    "google.cloud": "google-cloud-storage",
+    "azure": "azure-storage-blob",
+}
+# Marks the experiments that stegmeter made in a database. Any other keeps the artifact location that its owner chose.
+_IN_WORKSPACES = "stegmeter.artifacts_in_workspaces"
 
 # It logs a traceback and the whole statement for errors that it also raises.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
-class TrackingError(StegmeterError):
-    """A tracking store that cannot be reached or used."""
-
-
 class Store:
-    """The experiment in ``MLFLOW_TRACKING_URI`` or, by default, in the workspace's SQLite file.
+    """A study's experiment, in ``MLFLOW_TRACKING_URI`` or, by default, in the workspace's SQLite file.
 
     Unless `create` is set, one that does not exist is an error.
     """
 
     def __init__(self, workspace: Path, study: str = DEFAULT_STUDY, *, create: bool) -> None:
-        self.workspace = workspace
+        if not study.strip() or study != tags.storable(study, _MAX_STUDY_NAME):
+            raise SettingError(f"a study's name takes 1 to {_MAX_STUDY_NAME} characters of valid text, not {study!r}")
+        self.workspace = workspace.absolute()
         self.study = study
-        database, remote = workspace / "mlflow.db", os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = remote or _sqlite_uri(database)
-        self.is_server = self.uri.startswith(("http:", "https:"))
-        # A server keeps artifacts where it was told to.
-        self.artifacts = None if self.is_server else (workspace / "artifacts").as_uri()
-        nothing = StegmeterError(f"there are no results in {self if remote else workspace}; `stegmeter run` makes some")
+        remote = os.environ.get("MLFLOW_TRACKING_URI")
+        self.address = Address.parse(remote) if remote else Address.of_file(self.workspace / database.DATABASE)
+        if not (remote or create or (workspace / database.DATABASE).exists()):
+            raise StegmeterError(f"there are no results in {workspace}; `stegmeter run` makes some")
         with self.errors():
-            if not remote and not database.exists():
-                if not create:
-                    raise nothing
-                self._create_database(database)
-            elif not remote:
-                self._migrate(database)
-                self._follow_move(database)
-            self.client = MlflowClient(self.uri)
-            experiment = self.client.get_experiment_by_name(self.study)
-            if experiment is None and create:
-                # Another process may create it first.
-                with self.writing(), suppress(MlflowException):
-                    self.client.create_experiment(self.study, self.artifacts)
-                experiment = self.client.get_experiment_by_name(self.study)
+            if not remote:
+                database.prepare(self.workspace)
+            engine = self._connect() if self.address.is_database else None
+            self.client = MlflowClient(self.address.uri)
+            experiment = self._find() or (self._create() if create else None)
             if experiment is None:
-                raise nothing
+                raise self._no_such_study()
             self.experiment: str = experiment.experiment_id
-            if experiment.lifecycle_stage == "deleted" and create:
-                self.client.restore_experiment(self.experiment)
+            self.artifacts = Artifacts(self.client)
+            if engine and (not remote or self._is_in_workspaces(experiment)):
+                self.artifacts = WorkspaceArtifacts(self.client, self.workspace, engine)
+                # A read-only workspace still finds its files.
+                with suppress(TrackingError), self.errors():
+                    self.artifacts.follow_move()
+                    if _IN_WORKSPACES not in experiment.tags:
+                        self.client.set_experiment_tag(self.experiment, _IN_WORKSPACES, "yes")
+            self.artifacts.require_reachable(experiment.artifact_location)
 
     def __str__(self) -> str:
-        return _without_credentials(self.uri)
+        return str(self.address) if self.study == DEFAULT_STUDY else f"the study {self.study!r} of {self.address}"
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """Turn the store's failures into a short error."""
+        """Turn the store's failures into one line. Every database driver and artifact client has its own kinds."""
         try:
             yield
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
-            # MLflow wraps SQLAlchemy's error, which wraps the database's own.
-            original = getattr(error.__cause__, "orig", error)
-            cause = _without_credentials(str(original)).partition("\n")[0][:400]
-            raise TrackingError(f"cannot use the MLflow tracking store at {self}: {cause}") from None
+        except StegmeterError:
+            raise
+        except Exception as error:
+            cause = self._cause(error)
+            if isinstance(error, MlflowException) and error.error_code in _REJECTIONS:
+                raise RejectionError(f"the MLflow tracking store at {self.address} refuses: {cause}") from None
+            raise TrackingError(f"cannot use the MLflow tracking store at {self.address}: {cause}") from None
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be this workspace's only writer."""
-        with locked(self.workspace / "mlflow.lock"):
+        with locked(self.workspace / database.LOCK), self.errors():
             yield
 
-    def runs(self, kind: str, key: str | None = None) -> list[Run]:
-        """Return all runs of a kind, or those whose key starts so. Neither is ever a user's text."""
-        condition = f"tags.`{KIND}` = '{kind}'" + (f" and tags.`{KEY}` LIKE '{key}%'" if key else "")
+    def runs(self, kind: str | None = None, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
+        """Return stegmeter's runs, or those of one kind, from the first that started to the last."""
+        condition = f"tags.`{tags.KIND}` LIKE '{kind or '%'}'"
         runs: list[Run] = []
         token = None
         with self.errors():
             while True:
-                page = self.client.search_runs([self.experiment], condition, max_results=_PAGE, page_token=token)
+                page = self.client.search_runs([self.experiment], condition, view, _PAGE, page_token=token)
                 runs += page
                 if not (token := page.token):
                     break
         for run in runs:
-            require_format(int(run.data.tags[FORMAT_TAG]), f"the MLflow run {run.info.run_name!r}")
-        return runs
+            require_format(int(run.data.tags.get(tags.FORMAT_TAG, FORMAT)), f"the MLflow run {run.info.run_name!r}")
+        return runs[::-1]
 
-    def cells(self) -> dict[str, Run]:
-        """Return the run of each finished cell, by key, with the one that was asked for last at the end."""
-        finished = [run for run in self.runs("cell") if run.info.status == "FINISHED"]
-        return {run.data.tags[KEY]: run for run in sorted(finished, key=lambda run: int(run.data.tags[REQUESTED]))}
+    def start_run(self, kind: str, name: str, more_tags: Mapping[str, str], start: int | None = None) -> Run:
+        """Create a run."""
+        name = tags.storable(name)
+        all_tags = {**more_tags, tags.KIND: kind, tags.FORMAT_TAG: str(FORMAT), tags.NAME: name}
+        return self.client.create_run(self.experiment, start, all_tags, name)
 
-    def results(self, runs: Collection[Run]) -> list[Result]:
-        """Return the results of these runs, without attachments."""
-        with ThreadPoolExecutor(8 if self.is_server else 1) as pool:
-            return [Result.from_json(data) for data in pool.map(lambda run: self.artifact(run, RECORD), runs)]
+    def retire(self, run: Run) -> None:
+        """Delete a run in a way that can be told from a user's deletion."""
+        self.set_tags(run, {tags.VIEW: tags.NO_VIEW, tags.KIND: tags.RETIRED})
+        self.client.delete_run(run.info.run_id)
 
-    def artifact(self, run: Run, name: str) -> bytes:
-        """Return one of a run's files."""
-        with self.errors():
-            if run.info.artifact_uri.startswith("file:"):
-                return Path(local_file_uri_to_path(run.info.artifact_uri), name).read_bytes()
-            with tempfile.TemporaryDirectory() as folder:
-                repository = get_artifact_repository(run.info.artifact_uri, tracking_uri=self.uri)
-                # download_artifacts would first list the run's files, which triples the requests.
-                repository._download_file(name, str(Path(folder, name)))
-                return Path(folder, name).read_bytes()
+    def set_tags(self, run: Run, wanted: Mapping[str, str]) -> None:
+        """Set those tags that a run does not have already."""
+        for key, value in wanted.items():
+            if run.data.tags.get(key) != value:
+                self.client.set_tag(run.info.run_id, key, value)
+                run.data.tags[key] = value
 
-    def _create_database(self, database: Path) -> None:
-        # MLflow builds its schema in many steps; a kill or a second process between them ruins the file.
+    def _connect(self) -> Engine:
+        # MLflow would keep trying a database that is away for minutes.
+        engine = create_engine(self.address.uri, poolclass=NullPool)
+        if engine.dialect.name != "sqlite":
+            engine.connect().close()
+        return engine
+
+    def _find(self) -> Experiment | None:
+        experiment = self.client.get_experiment_by_name(self.study)
+        return experiment if experiment and experiment.lifecycle_stage == LifecycleStage.ACTIVE else None
+
+    def _create(self) -> Experiment | None:
         with self.writing():
-            if not database.exists():
-                with replacing(database) as partial:
-                    SqlAlchemyStore(_sqlite_uri(partial), str(self.artifacts)).engine.dispose()
-
-    def _migrate(self, database: Path) -> None:
-        """Bring a store from an older MLflow up to date. A copy is migrated, so a kill harms nothing."""
-        if _schema(database) != _get_latest_schema_revision():
-            with self.writing(), replacing(database) as partial:
-                with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(partial)) as copy:
-                    source.backup(copy)
-                engine = create_engine(_sqlite_uri(partial))
+            if (old := self.client.get_experiment_by_name(self.study)) and not self._find():
+                # A deleted experiment blocks its name, and only a restored one can be renamed.
+                self.client.restore_experiment(old.experiment_id)
                 try:
-                    _upgrade_db(engine)
-                except CommandError:
-                    raise TrackingError(f"{database} was written by a newer MLflow; upgrade mlflow") from None
+                    self.client.rename_experiment(old.experiment_id, f"{self.study} (deleted, {old.experiment_id})")
                 finally:
-                    engine.dispose()
-
-    def _follow_move(self, database: Path) -> None:
-        """MLflow stores absolute artifact paths, and has no call to change them after a workspace moves."""
-        with closing(sqlite3.connect(database, timeout=20)) as connection, connection:
-            found = connection.execute(
-                "SELECT artifact_location FROM experiments WHERE name = ?", [self.study]
-            ).fetchone()
-            if found and found[0] != self.artifacts:
-                for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [found[0], self.artifacts]
+                    self.client.delete_experiment(old.experiment_id)
+            try:
+                if self.address.is_database:
+                    self.client.create_experiment(
+                        self.study, (self.workspace / FOLDER).as_uri(), {_IN_WORKSPACES: "yes"}
                     )
+                else:
+                    self.client.create_experiment(self.study)
+            except MlflowException:
+                # Another process may have created it first.
+                if not self._find():
+                    raise
+        return self._find()
 
+    def _is_in_workspaces(self, experiment: Experiment) -> bool:
+        if _IN_WORKSPACES in experiment.tags:
+            return True
+        # The first release left no mark on its experiment, other than its runs.
+        location = experiment.artifact_location
+        if not (location.startswith("file:") and location.endswith(f"/{FOLDER}")):
+            return False
+        return bool(self.client.search_runs([self.experiment], f"tags.`{tags.FORMAT_TAG}` = '1'", ViewType.ALL, 1))
 
-def _without_credentials(text: str) -> str:
-    return re.sub(r"//[^/@]+@", "//", text)
+    def _no_such_study(self) -> StegmeterError:
+        names = sorted({experiment.name for experiment in self.client.search_experiments()} - {"Default"})
+        others = f"; it has the studies {', '.join(map(repr, names))}" if names else ""
+        return StegmeterError(f"there are no results in {self}{others}; `stegmeter run` makes some")
 
-
-def _schema(database: Path) -> str:
-    with closing(sqlite3.connect(database, timeout=20)) as connection:
-        return str(connection.execute("SELECT version_num FROM alembic_version").fetchone()[0])
-
-
-def _sqlite_uri(database: Path) -> str:
-    return "sqlite:///" + quote(database.as_posix(), safe="/:")
+    def _cause(self, error: Exception) -> str:
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            package = _PACKAGES.get(error.name, error.name)
+            return f"it needs a package that is missing; run `pip install {package}`"
+        # MLflow wraps SQLAlchemy's error, which wraps the database's own.
+        original = getattr(error.__cause__, "orig", getattr(error, "orig", error))
+        return self.address.redact(str(original)).partition("\n")[0][:_MAX_CAUSE]

@@ -1,0 +1,72 @@
+"""The workspace's own SQLite file: creating it and upgrading it, so that a kill at any moment harms nothing."""
+
+import os
+import sqlite3
+import tempfile
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import mlflow
+import mlflow.db
+from alembic.util import CommandError
+
+from stegmeter.files.atomic import locked, replacing
+from stegmeter.tracking.address import Address
+from stegmeter.tracking.errors import TrackingError
+
+DATABASE, LOCK = "mlflow.db", "mlflow.lock"
+_BUSY_SECONDS = 20
+
+
+def prepare(workspace: Path) -> None:
+    """Leave a database with the installed MLflow's schema in a workspace, unless that is read-only."""
+    database = workspace / DATABASE
+    if database.exists() and (_is_stamped(database) or not os.access(database, os.W_OK)):
+        return
+    workspace.mkdir(parents=True, exist_ok=True)
+    with locked(workspace / LOCK):
+        if not database.exists() or not _is_stamped(database):
+            _upgrade(database)
+
+
+def _upgrade(database: Path) -> None:
+    """MLflow changes a schema in many steps, and a kill between two ruins the file. So it gets a copy."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        draft = Path(folder, DATABASE)
+        if database.exists():
+            _copy(database, draft)
+        try:
+            mlflow.db.commands.main(["upgrade", Address.of_file(draft).uri], standalone_mode=False)
+        except CommandError:
+            raise TrackingError(f"{database} was written by a newer MLflow; upgrade mlflow") from None
+        # A dashboard may have the file open, so it is replaced only if it must be.
+        if not database.exists() or _revision(database) != _revision(draft):
+            with replacing(database) as partial:
+                _copy(draft, partial)
+    with _connect(database) as connection:
+        connection.execute(f"PRAGMA user_version = {_stamp(database)}")
+
+
+def _is_stamped(database: Path) -> bool:
+    with _connect(database) as connection:
+        return bool(connection.execute("PRAGMA user_version").fetchone()[0] == _stamp(database))
+
+
+def _stamp(database: Path) -> int:
+    """A signed 32-bit number which says that this MLflow had no upgrade for this schema."""
+    return zlib.crc32(f"{mlflow.__version__} {_revision(database)}".encode()) >> 1
+
+
+def _revision(database: Path) -> str:
+    with _connect(database) as connection:
+        return str(connection.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
+
+
+def _copy(source: Path, target: Path) -> None:
+    with _connect(source) as original, _connect(target) as copy:
+        original.backup(copy)
+
+
+def _connect(database: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(database, timeout=_BUSY_SECONDS))
