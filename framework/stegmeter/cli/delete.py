@@ -3,12 +3,14 @@
 import argparse
 import logging
 import sys
+from collections.abc import Hashable
 
 from tabulate import tabulate
 
 from stegmeter.errors import SettingError, StegmeterError
 from stegmeter.report.cells import FILTERS, Cell, filter_cells, label_cells
 from stegmeter.report.text import printable
+from stegmeter.results.result import Result
 from stegmeter.tracking import tags
 from stegmeter.tracking.study import Study
 
@@ -47,11 +49,15 @@ def _show_matches(study: Study, filters: dict[str, list[str]]) -> set[str]:
     rows = [[printable(text) for text in _row(cell)] for cell in cells]
     print(tabulate(rows, ["embedder", "detector", "payload", "P_E in %", "covers"], disable_numparse=True))
     # The results that these have replaced go too, or the report would show them instead.
-    places = {(cell.result.curve, cell.result.payload) for cell in cells}
-    keys = {result.key for result in results if (result.curve, result.payload) in places}
+    places = {_place(cell.result) for cell in cells}
+    keys = {result.key for result in results if _place(result) in places}
     if len(keys) > len(cells):
         print(f"and {len(keys) - len(cells)} more that older versions of the plugins gave for the same cells")
     return keys
+
+
+def _place(result: Result) -> Hashable:
+    return result.curve, result.unit, result.payload
 
 
 def _row(cell: Cell) -> list[str]:

@@ -38,11 +38,14 @@ class Point:
     cell: Cell
 
 
-# What tells two charts apart. A title has those facts in which the study's charts differ.
+# What tells two charts apart. A title has only those facts that it needs, so that it is not cut off.
 _FACTS: tuple[Callable[[Cell], str], ...] = (
-    lambda cell: f"with {cell.result.classifier.label}" if cell.result.classifier else "",
     lambda cell: "on " + " to ".join(covers.label for covers in cell.result.cover_sets),
     lambda cell: " to ".join(f"q{covers.quality}" for covers in cell.result.cover_sets if covers.quality.isdigit()),
+    lambda cell: f"with {cell.result.classifier.label}" if cell.result.classifier else "",
+    lambda cell: f"{cell.result.spread} spread" if cell.result.spread else "",
+    lambda cell: f"of {cell.result.covers.count} covers",
+    lambda cell: f"in {cell.result.planned_splits or cell.result.splits} splits",
     lambda cell: f"seed {cell.result.seed}",
     lambda cell: "at unknown payload" if cell.result.payload is None else f"by {cell.result.unit}",
 )
@@ -88,10 +91,11 @@ def _axis(cell: Cell) -> str | None:
 
 
 def _titles(samples: Sequence[Cell]) -> list[str]:
-    telling = [fact for fact in _FACTS if len({fact(cell) for cell in samples}) > 1]
-    titles = [
-        " ".join([f"P_E under {cell.result.detector.label}", *(fact(cell) for fact in telling)]) for cell in samples
-    ]
+    titles = [f"P_E under {cell.result.detector.label}" for cell in samples]
+    for fact in _FACTS:
+        longer = [f"{title} {fact(cell)}" for title, cell in zip(titles, samples, strict=True)]
+        if len(set(longer)) > len(set(titles)):
+            titles = longer
     # A key may hold none of the signs in a label such as gfr(orientations=16).
     plain = str.maketrans({"+": " and "} | dict.fromkeys("()[]=,'", " "))
     return [" ".join(title.translate(plain).split()) for title in titles]

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from mlflow.entities import Metric, Run
 
 from stegmeter.core.digests import digest
-from stegmeter.results.colours import embedder_colours
 from stegmeter.tracking import tags
 from stegmeter.tracking.charts import Point
 from stegmeter.tracking.ledger import Ledger
@@ -17,6 +16,8 @@ from stegmeter.tracking.ledger import Ledger
 # A chart pairs the values of two metrics by their steps, which are integers.
 _STEPS_PER_UNIT = 10**9
 _LAST_STEP = 2**62
+# A tooltip prints every digit, down to the round-off.
+_DIGITS = 6
 
 _NOTE = (
     "This run draws one embedder's lines on the study's charts. Outside them, MLflow shows only each line's last "
@@ -24,10 +25,9 @@ _NOTE = (
 )
 
 
-def draw_curves(ledger: Ledger, points: Mapping[str, Sequence[Point]]) -> None:
+def draw_curves(ledger: Ledger, points: Mapping[str, Sequence[Point]], colours: Mapping[str, str]) -> None:
     """Make the curves show exactly these points."""
     store = ledger.store
-    colours = embedder_colours(list(points))
     outdated = {run.info.run_id: run for run in ledger.runs[tags.CURVE]}
     for embedder, wanted in points.items():
         cells = [ledger.entries[point.cell.result.key].run for point in wanted]
@@ -68,8 +68,8 @@ def _metrics(points: Sequence[Point], when: int) -> list[Metric]:
     values: dict[tuple[str, int], float] = {}
     for point in points:
         payload = point.cell.result.payload or 0.0
-        step = 1 + round(payload * _STEPS_PER_UNIT)
-        values[point.chart.metric, step] = point.cell.result.p_e
+        step = round(payload * _STEPS_PER_UNIT)
+        values[point.chart.metric, step] = round(point.cell.result.p_e, _DIGITS)
         if point.chart.axis:
             values[point.chart.axis, step] = payload
             # A table shows each metric's last value, and the lines may end at different payloads.

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from mlflow.entities import Run, ViewType
 
-from stegmeter.report.figures import illustrate
 from stegmeter.results.outbox import DAMAGE, Outbox, Request
 from stegmeter.results.result import FORMAT, RECORD, Result
 from stegmeter.tracking import tags, writer
@@ -170,6 +169,9 @@ class Ledger:
         if result.key in self.entries:
             self.request([Request.of(result)])
         else:
+            # Matplotlib takes a while to import, and reading does not need it.
+            from stegmeter.report.figures import illustrate
+
             self._add(result, result.attachments | illustrate(result), {})
 
     def _add(self, result: Result, files: dict[str, bytes], more_tags: dict[str, str]) -> None:

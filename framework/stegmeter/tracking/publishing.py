@@ -1,15 +1,15 @@
 """Making the dashboard say what `stegmeter report` says. Each step writes only what differs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mlflow.entities import Run
 
 from stegmeter.core.digests import digest
 from stegmeter.report.cells import Cell, label_cells
 from stegmeter.report.document import Report
-from stegmeter.report.figures import section_images
 from stegmeter.report.page import as_html
 from stegmeter.report.published import PAPERS, Paper
+from stegmeter.results.colours import embedder_colours
 from stegmeter.results.result import CHANGE_MAP, Result
 from stegmeter.tracking import tags
 from stegmeter.tracking.charts import plan_charts, points_by_embedder
@@ -22,9 +22,10 @@ from stegmeter.tracking.writer import cell_name, result_name
 def publish_views(ledger: Ledger) -> None:
     """Bring the table and the charts up to date."""
     cells = label_cells(ledger.results())
-    _list_cells(ledger, cells)
+    colours = embedder_colours([cell.embedder for cell in cells])
+    _list_cells(ledger, cells, colours)
     charts = plan_charts(cells, list(ledger.entries))
-    draw_curves(ledger, points_by_embedder(charts))
+    draw_curves(ledger, points_by_embedder(charts), colours)
     report = next(iter(ledger.runs[tags.REPORT]), None)
     save_views(ledger.store, charts, report.info.run_id if report else None)
 
@@ -42,12 +43,13 @@ def publish_all(ledger: Ledger, paper: Paper | None = None) -> None:
         _write_report(ledger, run, paper or PAPERS.get(run.data.tags.get(tags.PAPER, "")))
 
 
-def _list_cells(ledger: Ledger, cells: Sequence[Cell]) -> None:
+def _list_cells(ledger: Ledger, cells: Sequence[Cell], colours: Mapping[str, str]) -> None:
     """Put the report's cells in the table. A search also finds the others, so their names say what they are."""
     shown = {cell.result.key: cell for cell in cells}
     for key, entry in ledger.entries.items():
         if key in shown:
             _show(ledger, entry.run, cell_name(shown[key]), tags.TABLE)
+            ledger.store.set_tags(entry.run, {tags.COLOUR: colours[shown[key].embedder]})
         else:
             _show(ledger, entry.run, tags.storable(f"[replaced] {result_name(entry.result)}"), tags.NO_VIEW)
     for lost in ledger.lost:
@@ -66,6 +68,8 @@ def _write_report(ledger: Ledger, run: Run, paper: Paper | None) -> None:
     wanted = digest([entry.run.info.run_id for entry in ledger.entries.values()], paper_name)
     if run.data.tags.get(tags.CONTENT) == wanted and store.artifacts.holds(run, REPORT_FILE):
         return
+    # Matplotlib takes a while to import, and a report that is up to date does not need it.
+    from stegmeter.report.figures import section_images
 
     def change_map(result: Result) -> bytes:
         return ledger.attachment(result, CHANGE_MAP)

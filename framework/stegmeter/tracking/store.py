@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, LifecycleStage, Run, ViewType
+from mlflow.entities import Experiment, LifecycleStage, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy import Engine, NullPool, create_engine
 
@@ -123,10 +123,9 @@ class Store:
 
     def set_tags(self, run: Run, wanted: Mapping[str, str]) -> None:
         """Set those tags that a run does not have already."""
-        for key, value in wanted.items():
-            if run.data.tags.get(key) != value:
-                self.client.set_tag(run.info.run_id, key, value)
-                run.data.tags[key] = value
+        if new := {key: value for key, value in wanted.items() if run.data.tags.get(key) != value}:
+            self.client.log_batch(run.info.run_id, tags=[RunTag(key, value) for key, value in new.items()])
+            run.data.tags.update(new)
 
     def _connect(self) -> Engine:
         # MLflow would keep trying a database that is away for minutes.

@@ -16,11 +16,11 @@ REPORT_FILE = "report.html"
 _VIEW_TAG = "mlflow.sharedViewState."
 # A digest of the description as it was last written. If it differs, a user has edited it.
 _DESCRIBED = "stegmeter.description"
+_WORKFLOW = "workflowType=machine_learning"
 _MAX_TAG_LENGTH = 20_000
-_CHART_HEIGHT = 340
+_CHART_HEIGHT = 320
 _MARGIN = 0.02
 
-_RUN_NAME = "attributes.`Run Name`"
 _COLUMN_WIDTHS = {
     "params.`embedder`": 100,
     "params.`detector`": 90,
@@ -35,7 +35,7 @@ _COLUMN_WIDTHS = {
 def view_link(store: Store, view: str) -> str:
     """Return the address of a view, from the server's root."""
     mode = "CHART" if view == tags.CHARTS else "TABLE"
-    query = f"compareRunsMode={mode}&workflowType=machine_learning&viewStateShareKey={view}"
+    query = f"compareRunsMode={mode}&{_WORKFLOW}&viewStateShareKey={view}"
     return f"#/experiments/{store.experiment}/runs?{query}"
 
 
@@ -59,11 +59,13 @@ def save_views(store: Store, charts: Sequence[Chart], report_run: str | None) ->
 def _description(store: Store, charts: Sequence[Chart], report_run: str | None) -> str:
     links = [f"[Charts]({view_link(store, tags.CHARTS)})", f"[Table]({view_link(store, tags.TABLE)})"]
     if report_run:
-        links.append(f"[Report](#/experiments/{store.experiment}/runs/{report_run}/artifacts/{REPORT_FILE})")
+        page = f"#/experiments/{store.experiment}/runs/{report_run}/artifacts/{REPORT_FILE}"
+        links.append(f"[Report]({page}?{_WORKFLOW})")
     text = (
-        "**Higher is more secure.** P\\_E is a detector's error, the mean of its false alarms and its misses: 0.5 is "
-        "guessing. The payload is in bits per non-zero AC coefficient (bpnzac) or per pixel (bpp). P\\_E\\_low and "
-        "P\\_E\\_high bound a 95 % interval; the report says which differences are significant."
+        "P\\_E is a detector's error: **higher is more secure.** It is the mean of its false alarms and its misses, so "
+        "0.5 is guessing. The payload is in bits per non-zero AC coefficient (bpnzac) or per pixel (bpp). P\\_E\\_low and "
+        "P\\_E\\_high bound a 95 % interval; the report says which differences are significant. Reloading "
+        "the page drops a view; these links bring it back."
     )
     if len(charts) == MAX_CHARTS:
         text += f" Only the newest {MAX_CHARTS} charts are drawn."
@@ -81,7 +83,7 @@ def _charts_view(charts: Sequence[Chart]) -> dict[str, Any]:
         errors = [cell.result.p_e for chart in alike for cell in chart.cells]
         shared_range = {"yMin": round(min(errors) - _MARGIN, 3), "yMax": round(max(errors) + _MARGIN, 3)}
         section = {"uuid": f"s{number}", "name": tags.storable(name), "display": True, "isReordered": True}
-        sections.append(section | {"columns": min(len(alike), 2), "cardHeight": _CHART_HEIGHT})
+        sections.append(section | {"columns": 1, "cardHeight": _CHART_HEIGHT})
         cards += [_card(chart) | {"metricSectionId": f"s{number}", "range": shared_range} for chart in alike]
     # MLflow adds a chart for every metric that has none.
     axes = sorted({chart.axis for chart in charts if chart.axis})
@@ -90,7 +92,8 @@ def _charts_view(charts: Sequence[Chart]) -> dict[str, Any]:
         "compareRunSections": sections,
         "compareRunCharts": [card | {"uuid": f"c{number}"} for number, card in enumerate(cards)],
         "isAccordionReordered": True,
-        "runListHidden": True,
+        # The list of runs is the legend that counts: a chart's own has two lines, and lies below a small screen.
+        "runListHidden": False,
     }
 
 
