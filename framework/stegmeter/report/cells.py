@@ -2,97 +2,140 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
-from stegmeter.results.result import OLDER, CoversRecord, Result
+from stegmeter.report.variants import Attack, Siblings, Variant, wrapped
+from stegmeter.results.result import Coding, CoversRecord, Result
 
 Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+
+
+class Scale(NamedTuple):
+    """What cells must share for their payloads, and their errors, to be comparable."""
+
+    trial: str
+    unit: str
+    spread: str | None
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """A result with labels that tell it from every unlike one."""
+    """A result with labels that tell it from every unlike one.
+
+    Attributes
+    ----------
+    sender, test_sender : Variant
+        The embedders of the training stegos and of the test stegos.
+    covers : str
+        The title of its section: covers, splits and seed.
+    asked : int
+        Its place in the order in which the results were asked for.
+    """
 
     result: Result
-    embedder: str
-    detector: str
+    sender: Variant
+    test_sender: Variant
+    attack: Attack
     covers: str
+    asked: int
 
     @property
+    def embedder(self) -> str:
+        """The label of its curve's stegos."""
+        if self.matched:
+            return self.sender.label
+        at = "" if self.test_payload == self.result.payload else f" at {payload_text(self.test_payload)}"
+        return f"{self.sender.label}, tested on {self.test_sender.label}{at}"
+
+    @property
+    def detector(self) -> str:
+        """The attack's label."""
+        return self.attack.label
+
+    @property
+    def matched(self) -> bool:
+        """Whether the detector was tested on what it was trained for."""
+        return self.result.tested_on is None
+
+    @property
+    def test_payload(self) -> float | None:
+        """The payload of the test stegos."""
+        return self.result.tested_on.payload if self.result.tested_on else self.result.payload
+
+    @property
+    def older(self) -> bool:
+        """Whether one of its plugins has changed since."""
+        return self.sender.older or self.test_sender.older or self.attack.older
+
+    @cached_property
+    def scale(self) -> Scale:
+        """Its group of columns."""
+        return Scale(self.result.trial, self.result.unit, self.result.spread)
+
+    @cached_property
     def quality(self) -> str:
-        """The heading of its group of columns."""
-        qualities = dict.fromkeys(covers.quality for covers in self.result.cover_sets)
-        return " to ".join(quality if quality == "lossless" else f"quality {quality}" for quality in qualities)
-
-    def is_called(self, kind: str, name: str) -> bool:
-        """Whether its embedder or its detector has this label."""
-        return name in ((self.embedder,) if kind == "embedder" else (self.detector, self.result.detector.label))
+        """The quality of its covers in a few words, and the spread if they are in colour."""
+        quality = " to ".join(dict.fromkeys(map(_quality, self.result.cover_sets)))
+        return f"{quality}, {self.result.spread} spread" if self.result.spread else quality
 
 
-FILTERS: dict[str, Callable[[Cell], list[object]]] = {
-    "embedder": lambda cell: [cell.result.embedder.name, cell.embedder],
-    "detector": lambda cell: [cell.result.detector.name, cell.result.detector.label],
-    "classifier": lambda cell: [found.name, found.label] if (found := cell.result.classifier) else [],
-    "payload": lambda cell: [
-        cell.result.payload,
-        "unknown" if cell.result.payload is None else f"{cell.result.payload:g}",
-    ],
+def payload_text(payload: float | None) -> str:
+    """Return a payload as users type it."""
+    return "unknown" if payload is None else f"{payload:.12g}"
+
+
+def _spellings(payload: float | None) -> list[str]:
+    if payload is None:
+        return [payload_text(payload)]
+    with_zeros = [f"{payload:.{digits}f}" for digits in range(1, 5)]
+    return [payload_text(payload), f"{payload:g}", *(text for text in with_zeros if float(text) == payload)]
+
+
+def _names(variant: Variant | None) -> list[str]:
+    return [variant.name, *variant.aliases] if variant else ["none"]
+
+
+# The values that a cell answers to. The first is the one that an error offers.
+FILTERS: dict[str, Callable[[Cell], list[str]]] = {
+    "embedder": lambda cell: _names(cell.sender),
+    "detector": lambda cell: [cell.attack.detector.name, cell.result.detector.label, *cell.attack.aliases],
+    "classifier": lambda cell: _names(cell.attack.classifier),
+    "payload": lambda cell: _spellings(cell.result.payload),
     "covers": lambda cell: [cell.result.covers.label],
-    "quality": lambda cell: [cell.result.covers.quality],
-    "coding": lambda cell: [cell.result.coding.partition("(")[0], cell.result.coding],
-    "seed": lambda cell: [cell.result.seed],
-    "splits": lambda cell: [cell.result.splits],
+    "quality": lambda cell: [cell.result.covers.quality, cell.result.covers.quality.partition(" ")[0]],
+    "coding": lambda cell: [cell.result.scheme.kind, cell.result.coding],
+    "seed": lambda cell: [str(cell.result.seed)],
+    "splits": lambda cell: [str(cell.result.splits), str(_table_splits(cell.result))],
+    "test_embedder": lambda cell: _names(cell.test_sender),
+    "test_payload": lambda cell: _spellings(cell.test_payload),
+    "unit": lambda cell: [cell.result.unit],
+    "spread": lambda cell: [cell.result.spread] if cell.result.spread else ["none"],
 }
 
 
-def group(cells: Iterable[Cell], key: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
-    """Group cells, keeping their order."""
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[key(cell)].append(cell)
-    return dict(groups)
-
-
-def label_cells(results: Sequence[Result]) -> list[Cell]:
-    """Keep the newest of each cell, given results from oldest to newest, and sort them by their labels."""
-    newest = list({(result.curve, result.payload): result for result in results}.values())
-    codes = {(kind, method.name): method.code for result in results for kind, method in result.methods.items()}
-    inputs = {(result.trial, method.label): method.inputs for result in results for method in result.methods.values()}
-    sets = {covers.files: covers for result in newest for covers in result.cover_sets}
-    names = _cover_names(sets.values())
-
-    def label(result: Result, kind: str, method: MethodRecord) -> str:
-        current = (method.code, method.inputs) == (
-            codes[kind, method.name],
-            inputs[result.trial, method.label],
-        )
-        return method.label + ("" if current else OLDER)
-
-    cells = []
-    for result in newest:
-        embedder, detector, classifier = (label(result, *pair) for pair in result.methods.items())
-        coding = f" with {result.coding}" if result.coding.startswith("stc") else ""
-        covers = ", tested on ".join(_describe(covers, names) for covers in result.cover_sets)
-        setting = f"{covers}; {result.splits} split{'s' * (result.splits > 1)}, seed {result.seed}"
-        cells.append(Cell(result, embedder + coding, f"{detector} + {classifier}", setting))
-    return sorted(cells, key=lambda c: (c.covers, c.quality.zfill(20), c.detector, c.embedder, c.result.payload or 0))
+def matches(cell: Cell, key: str, pattern: str) -> bool:
+    """Whether a cell answers to one value of a filter, which may hold * and ?."""
+    return any(value == pattern or fnmatchcase(value, pattern) for value in FILTERS[key](cell))
 
 
 def filter_cells(cells: list[Cell], filters: Mapping[str, Sequence[str]]) -> list[Cell]:
-    """Keep the cells that match one value of every filter. Values may hold * and ?."""
+    """Keep the cells that match one value of every filter."""
     kept = cells
     for key, patterns in filters.items():
-        values = {cell: [str(value) for value in FILTERS[key](cell)] for cell in cells}
+        if key not in FILTERS:
+            raise unknown_choice("filter", key, FILTERS)
         matching: set[Cell] = set()
         for pattern in patterns:
-            found = {cell for cell in cells if any(v == pattern or fnmatchcase(v, pattern) for v in values[cell])}
+            found = {cell for cell in cells if matches(cell, key, pattern)}
             if not found:
-                raise unknown_choice(key, pattern, {value[0] for value in values.values()})
+                raise unknown_choice(key, pattern, {FILTERS[key](cell)[0] for cell in cells})
             matching |= found
         kept = [cell for cell in kept if cell in matching]
     if filters and not kept:
@@ -100,14 +143,120 @@ def filter_cells(cells: list[Cell], filters: Mapping[str, Sequence[str]]) -> lis
     return kept
 
 
-def _cover_names(sets: Iterable[CoversRecord]) -> dict[str, str]:
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Group items, keeping their order."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def curves(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Group the matched cells of known payload that differ in it alone, from the lowest payload up."""
+    points = [cell for cell in cells if cell.matched and cell.result.payload is not None]
+    return list(group(sorted(points, key=by_payload), lambda cell: (cell.scale, cell.attack, cell.sender)).values())
+
+
+def by_payload(cell: Cell) -> float:
+    """Sort cells by payload, with the unknown one first."""
+    return payload_rank(cell.result.payload)
+
+
+def payload_rank(payload: float | None) -> float:
+    """Sort payloads, with the unknown one first."""
+    return -1 if payload is None else payload
+
+
+def by_quality(cell: Cell) -> tuple[int, str]:
+    """Sort cells by quality. The length comes first, so that 100 follows 95."""
+    return len(cell.quality), cell.quality
+
+
+def label_cells(results: Sequence[Result]) -> list[Cell]:
+    """Keep the newest of each cell, given results from oldest to newest, and sort them by their labels."""
+    newest = {(result.curve, result.unit, result.payload): place for place, result in enumerate(results)}
+    kept = {place: results[place] for place in newest.values()}
+    versions, names = _Versions(results), _cover_names(kept.values())
+    cells = []
+    for title, places in group(kept, lambda place: _setting(kept[place], names)).items():
+        siblings = Siblings(method for place in places for method in kept[place].methods.values())
+        cells += [_cell(kept[place], title, place, siblings, versions) for place in places]
+    return sorted(cells, key=lambda c: (c.covers, by_quality(c), c.detector, c.embedder, by_payload(c)))
+
+
+class _Versions:
+    """The newest code of each plugin, and the newest of the files that it read."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self._codes: dict[Hashable, str] = {}
+        self._inputs: dict[Hashable, str] = {}
+        for result in results:
+            for role, method in result.methods.items():
+                self._codes[self._plugin(role, method)] = method.code
+                self._inputs[result.trial, method.label] = method.inputs
+
+    def is_older(self, result: Result, role: str) -> bool:
+        method = result.methods[role]
+        code, inputs = self._codes[self._plugin(role, method)], self._inputs[result.trial, method.label]
+        return method.code != code or method.inputs != inputs
+
+    @staticmethod
+    def _plugin(role: str, method: MethodRecord) -> Hashable:
+        # A wrapper's code includes its base's, so another base is no newer version.
+        return "embedder" if role == "test_embedder" else role, method.name, *wrapped(method).values()
+
+
+def _cell(result: Result, title: str, asked: int, siblings: Siblings, versions: _Versions) -> Cell:
+    def variant(role: str, scheme: Coding | None = None) -> Variant:
+        coding = scheme if scheme and scheme.kind == "stc" else None
+        return replace(siblings.variant(result.methods[role]), coding=coding, older=versions.is_older(result, role))
+
+    sender = variant("embedder", result.scheme)
+    test_sender = variant("test_embedder", result.tested_on.scheme) if result.tested_on else sender
+    attack = Attack(variant("detector"), variant("classifier") if result.classifier else None)
+    return Cell(result, sender, test_sender, attack, title, asked)
+
+
+def cover_records(result: Result) -> list[CoversRecord]:
+    """Return all of a result's cover sets, with those that only trained."""
+    return [*result.cover_sets, result.extra_covers] if result.extra_covers else result.cover_sets
+
+
+def _cover_names(results: Iterable[Result]) -> dict[str, str]:
     """Different sets that would be described alike get part of their digest."""
-    alike = defaultdict(list)
-    for covers in sets:
-        alike[covers.label, covers.count].append(covers)
-    return {c.files: c.label + (f" #{c.files[:6]}" if len(same) > 1 else "") for same in alike.values() for c in same}
+    sets = {covers.files: covers for result in results for covers in cover_records(result)}
+    names = {}
+    for alike in group(sets.values(), lambda covers: (covers.label, covers.count)).values():
+        for covers in alike:
+            names[covers.files] = f"{covers.label} #{covers.files[:6]}" if len(alike) > 1 else covers.label
+    return names
+
+
+def _setting(result: Result, names: Mapping[str, str]) -> str:
+    covers = _describe(result.covers, names)
+    if result.extra_covers:
+        covers += f", trained also on {_describe(result.extra_covers, names)}"
+    if result.test_covers:
+        covers += f", tested on {_describe(result.test_covers, names)}"
+    count = _table_splits(result)
+    splits = "1 split" if count == 1 else f"{count} splits"
+    if sizes := result.sizes:
+        validation = f", {sizes.validation:,} validation" if sizes.validation else ""
+        splits += f" of {sizes.training:,} training{validation} and {sizes.test:,} test covers"
+    return f"{covers}; {splits}, seed {result.seed}"
+
+
+def _table_splits(result: Result) -> int:
+    return result.splits if result.planned_splits is None else result.planned_splits
 
 
 def _describe(covers: CoversRecord, names: Mapping[str, str]) -> str:
-    facts = [f"{covers.count:,} covers", covers.size, covers.preparation]
+    kind = "colour covers" if covers.colour else "covers"
+    facts = [f"{covers.count:,} {kind}", covers.size, covers.preparation]
     return f"{names[covers.files]} ({', '.join(filter(None, facts))})"
+
+
+def _quality(covers: CoversRecord) -> str:
+    if len(covers.qualities) > 1:
+        return "mixed qualities"
+    return covers.quality if covers.quality == "lossless" else f"quality {covers.quality}"

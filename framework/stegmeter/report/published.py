@@ -4,9 +4,22 @@ import csv
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.results.result import CoversRecord, Result
+
+# Duplicates are left out here, and were not there, so a count may fall short by this share.
+_DUPLICATES = 0.002
+
+
+class _Place(NamedTuple):
+    paper: str
+    metric: str
+    detector: str
+    embedder: str
+    quality: str
+    payload: float | None
 
 
 @dataclass(frozen=True)
@@ -18,26 +31,29 @@ class Paper:
     covers: str
     count: int
     size: str | None
+    unit: str = "bpnzac"
+    gives_rates: bool = False
 
     def figure(self, result: Result, metric: str = "P_E") -> str:
         """Return the paper's figure for this cell, in percent and as printed, or nothing."""
-        variant = result.detector.parameters.get("order", "")
-        changed = (result.detector.changed.keys() - {"order"}) or result.embedder.changed or result.test_covers
-        where = (
-            result.detector.name + str(variant),
-            result.embedder.name,
-            result.covers.quality,
-            result.payload,
-        )
-        return "" if changed else _figures().get((self.name, metric, *where), "")
+        if not self._has_setting(result):
+            return ""
+        detector = f"{result.detector.name}{result.detector.parameters.get('order', '')}"
+        place = _Place(self.name, metric, detector, result.embedder.name, result.covers.quality, result.payload)
+        return _figures().get(place, "")
 
     def caveat(self, covers: CoversRecord) -> str:
         """Say how far our covers are from the paper's."""
         theirs = f"The paper's figures ({self.source}) are for {self.covers}"
-        # Duplicates are left out here, and were not there.
-        if abs(covers.count - self.count) <= 0.002 * self.count and covers.size == self.size:
+        if abs(covers.count - self.count) <= _DUPLICATES * self.count and covers.size == self.size:
             return f"{theirs}. These covers have that number and size; whether they are those images is not checked."
         return f"{theirs}. These covers differ ({covers.count:,}, {covers.size}), so compare rankings, not values."
+
+    def _has_setting(self, result: Result) -> bool:
+        # Both orders of the Markov detector are published.
+        at_defaults = not result.embedder.changed and result.detector.changed.keys() <= {"order"}
+        matched = result.test_covers is None and result.tested_on is None
+        return at_defaults and matched and result.unit == self.unit and not result.covers.colour
 
 
 _CRF = "the CRF paper, ACM Multimedia 2024, review draft"
@@ -52,6 +68,8 @@ PAPERS = {
             "2,000 UCID and scanned images in unpaired splits",
             2000,
             None,
+            unit="bpp",
+            gives_rates=True,
         ),
     )
 }
@@ -65,11 +83,11 @@ def find_paper(name: str | None) -> Paper | None:
 
 
 @cache
-def _figures() -> dict[tuple[object, ...], str]:
+def _figures() -> dict[_Place, str]:
+    figures = {}
     with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
-        rows = list(csv.reader(file))[1:]
-    return {
-        (*key, float(payload)): figure
-        for *key, payloads, figures in rows
-        for payload, figure in zip(payloads.split(), figures.split(), strict=True)
-    }
+        for row in csv.DictReader(file):
+            payloads, percents = row.pop("payloads").split(), row.pop("percent").split()
+            for payload, percent in zip(payloads, percents, strict=True):
+                figures[_Place(**row, payload=float(payload))] = percent
+    return figures

@@ -16,7 +16,6 @@ _BUILT_IN = {
     "jmipod": _GREEN,
     "uerd": _ORANGE,
     "nsf5": _PINK,
-    "ssis": _GREY,
     "balanced": _INDIGO,
     "esi": _WINE,
     "si_uniward": _SKY,
@@ -33,6 +32,10 @@ _BUILT_IN = {
     "lsbm": _PINK,
     "lsbr": _PURPLE,
     "hugo": _SKY,
+    "ssis_additive": _GREY,
+    "ssis_multiplicative": _TEAL,
+    "ssis_dct_additive": _OLIVE,
+    "ssis_dct_multiplicative": _SAND,
 }
 # The colours of the most compared embedders come last, so that a newcomer seldom has to give one back.
 _SPARE = (
