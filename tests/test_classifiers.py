@@ -8,8 +8,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import stegmeter
 from stegmeter_detectors.classifiers import fld_ensemble
+from stegmeter_detectors.classifiers.base import best_thresholds
 
-NAMES = ["fld_ensemble", "ridge", "svm"]
+MULTIVARIATE = ["fld_ensemble", "ridge", "svm"]
+NAMES = [*MULTIVARIATE, "threshold"]
 
 
 def pairs(count, features=30, distance=2.0, seed=0):
@@ -21,17 +23,17 @@ def pairs(count, features=30, distance=2.0, seed=0):
 
 
 def seeded(name, **parameters):
-    return stegmeter.classifier(name, **parameters, **({} if name == "svm" else {"random_state": 0}))
+    return stegmeter.classifier(name, **parameters, **({} if name in ("svm", "threshold") else {"random_state": 0}))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", MULTIVARIATE)
 def test_error_nears_the_optimum(name):
     rows, labels, _ = pairs(3000, seed=1)
     error = np.mean(seeded(name).fit(*pairs(400)).predict(rows) != labels)
     assert error == pytest.approx(norm.cdf(-1), abs=0.03)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", MULTIVARIATE)
 def test_identical_classes_teach_nothing(name):
     rows, labels, groups = pairs(50)
     unseen = pairs(200, seed=1)[0]
@@ -82,7 +84,15 @@ def test_one_factorisation_gives_the_fisher_discriminant_at_every_size():
 
 def test_the_threshold_is_the_middle_of_the_first_best_gap():
     projections = np.array([[0.0, 1, 2, 5, 2, 4, 6, 9]])
-    assert fld_ensemble._thresholds(projections, np.ones(8, int), np.arange(8) >= 4) == [1.5]
+    assert best_thresholds(projections, np.ones(8, int), np.arange(8) >= 4) == [1.5]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_threshold_takes_the_best_feature_and_ignores_outliers(sign):
+    useful, useless = [0, 4, 1, 5, 2, 6, 1e6, 7], [1, 1, 2, 2, 3, 3, 4, 4]
+    model = seeded("threshold").fit(sign * np.array([useless, useful]).T, np.arange(8) % 2)
+    assert model.summary_ == {"feature": 1, "threshold": 3 * sign, "sign": sign}
+    assert model.decision_function(sign * np.array([[9, 2.5], [0, 5]])).tolist() == [-0.5, 2]
 
 
 def test_the_out_of_bag_error_predicts_the_test_error():

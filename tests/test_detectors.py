@@ -11,7 +11,8 @@ from scipy.signal import convolve2d
 
 import stegmeter
 from stegmeter import Jpeg, Pixels
-from stegmeter_detectors import ccjrm, dctr, gfr
+from stegmeter_detectors import dctr, gfr
+from stegmeter_detectors.jrm import mode_pairs
 from support import jpeg, photo, save
 
 BASIS = stegmeter.dct_matrix()
@@ -108,7 +109,7 @@ def jrm(values):
     for down, right in (0, 1), (1, 0), (1, 1), (0, 8), (8, 0):
         height, width = plane.shape[0] - 8 * bool(down), plane.shape[1] - 8 * bool(right)
         differences.append(plane[:height, :width] - plane[down : down + height, right : right + width])
-    pairs = [(pair, [mode[::-1] for mode in pair]) for pair in ccjrm.mode_pairs()]
+    pairs = [(pair, [mode[::-1] for mode in pair]) for pair in mode_pairs()]
     parts = [(by_mode(plane, pair, 3) + by_mode(plane, turned, 3))[3:, 3:] / 2 for pair, turned in pairs]
     for i, j in (0, 1), (2, 2), (3, 4):
         parts += [fold(by_mode(differences[i], pair, 2) + by_mode(differences[j], turned, 2)) for pair, turned in pairs]
@@ -126,7 +127,9 @@ def test_ccjrm(tmp_path, shape):
     cropped = save(np.asarray(PIL.Image.open(path))[4:-4, 4:-4], tmp_path / "b.jpg", quality=90)
     expected = np.concatenate([jrm(stegmeter.read_image(file).values) for file in (path, cropped)])
     assert expected.size == 22_510
-    assert np.allclose(stegmeter.detector("ccjrm").extract(stegmeter.read_image(path)), expected, rtol=0, atol=1e-7)
+    image = stegmeter.read_image(path)
+    assert np.allclose(stegmeter.detector("ccjrm").extract(image), expected, rtol=0, atol=1e-7)
+    assert np.allclose(stegmeter.detector("jrm").extract(image), expected[:11_255], rtol=0, atol=1e-7)
 
 
 @pytest.mark.parametrize("conditional", [False, True])
@@ -166,7 +169,9 @@ def test_srm_is_blind_to_negation_and_has_its_published_sizes():
     assert (features.size, stegmeter.detector("srm", steps="q1").extract(Pixels(photo())).size) == (34_671, 12_753)
 
 
-@pytest.mark.parametrize("name", ["dctr", "gfr", "ccjrm", "sca_dctr", "sca_gfr", "markov", "spam", "srm"])
+@pytest.mark.parametrize(
+    "name", ["dctr", "gfr", "ccjrm", "sca_dctr", "sca_gfr", "markov", "spam", "srm", "hcf_com", "rjca"]
+)
 @settings(max_examples=10)
 @given(st.integers(0, 2**32), st.integers(4, 9), st.integers(4, 9), st.sampled_from([0, 1, 1023]), st.booleans())
 def test_features_are_finite_for_any_legal_image(name, seed, rows, columns, reach, changes):

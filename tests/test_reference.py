@@ -1,10 +1,12 @@
 """Agreement with the outputs of the methods' authors' programs, and the odd files that come with them."""
 
 import numpy as np
+import PIL.Image
 import pytest
 
 import stegmeter
 from stegmeter import as_blocks, as_plane
+from stegmeter_detectors.attacks.chi_square import imbalance
 from support import cells
 
 
@@ -56,6 +58,37 @@ def test_pixel_embedders(shared):
         assert np.allclose(stegmeter.embedder(name).costs(cover), expected[name], rtol=6e-7, atol=0)
     beta = stegmeter.probabilities(stegmeter.embedder("mipod"), cover, 0.4)[0]
     assert np.abs(beta - expected["mipod_beta"]).sum() < 0.001 * beta.sum()
+
+
+def test_ebs_and_hugo(shared):
+    seal = shared / "reference/seal1"
+    expected = np.load(seal / "more_costs.npz")
+    ebs = stegmeter.embedder("ebs").costs(stegmeter.read_image(seal / "cover.jpg"))
+    assert np.allclose(as_plane(ebs), expected["ebs"], rtol=2e-14, atol=0)
+    hugo = stegmeter.embedder("hugo").costs(stegmeter.read_image(seal / "cover.png"))
+    assert np.allclose(hugo, [expected["hugo_plus"], expected["hugo_minus"]], rtol=1e-6, atol=0)
+
+
+def test_pharm(seal, cover):
+    errors = np.abs(stegmeter.detector("pharm").extract(cover) - np.load(seal / "more_features.npz")["pharm"])
+    assert errors.max() <= 2
+    assert np.count_nonzero(errors) <= 60
+
+
+def test_crm(seal):
+    image = stegmeter.ColourPixels.from_rgb(np.asarray(PIL.Image.open(seal / "colour.png")))
+    assert np.abs(stegmeter.detector("crm").extract(image) - np.load(seal / "more_features.npz")["crm"]).max() <= 1e-6
+
+
+def test_single_features_against_an_independent_prototype(shared):
+    image = stegmeter.read_image(shared / "reference/seal1/cover.png")
+    for name, expected in {"spa": 0.002942, "rs": 0.000428, "ws": 0.012188, "hcf_com": 0.113687}.items():
+        assert stegmeter.detector(name).extract(image) == pytest.approx([expected], abs=6e-7)
+    assert imbalance(image).total == pytest.approx(801.366, abs=6e-4)
+    variances = {100: [0.0655, 0.0668, 0.0742], 99: [0.0791, 0.0794, 0.0810], 98: [0.0830, 0.0831, 0.0831]}
+    for quality, expected in variances.items():
+        images = [stegmeter.embed(stegmeter.embedder("uerd"), image.compress(quality), rate) for rate in (0, 0.05, 0.4)]
+        assert list(map(stegmeter.detector("rjca").statistic, images)) == pytest.approx(expected, abs=3e-4)
 
 
 def test_jmipod(seal, cover):

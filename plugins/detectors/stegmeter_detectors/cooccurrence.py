@@ -1,8 +1,13 @@
-"""Co-occurrences of neighbouring residuals, for SPAM and SRM."""
+"""Co-occurrences of neighbouring residuals, for SPAM and the spatial rich models."""
+
+from functools import cache
 
 import numpy as np
 
 from stegmeter import Array, kernel
+
+# Each member of a run, as rows down and columns right of the corner of the rectangle around the run.
+Run = tuple[tuple[int, int], ...]
 
 
 def cooccurrence(levels: Array, base: int, order: int, step: tuple[int, int]) -> Array:
@@ -11,28 +16,65 @@ def cooccurrence(levels: Array, base: int, order: int, step: tuple[int, int]) ->
     Each member of a run lies `step` (rows down, columns right) from the one before.
     """
     down, right = step
-    height, width = levels.shape[0] - (order - 1) * down, levels.shape[1] - (order - 1) * abs(right)
     first = (order - 1) * max(-right, 0)
-    flat, stride = np.ascontiguousarray(levels).ravel(), levels.shape[1]
-    counts = _count(flat, first, down * stride + right, height, width, stride, base, (0,) * order)
-    return counts.reshape((base,) * order)
+    return count_runs(levels, base, tuple((place * down, first + place * right) for place in range(order)))
+
+
+def count_runs(levels: Array, base: int, run: Run, weights: Array | None = None) -> Array:
+    """Return `cooccurrence` for a run of any shape. Each adds the weight at its corner, if there are weights."""
+    rows, columns = zip(*run, strict=True)
+    stride = levels.shape[1]
+    height, width = levels.shape[0] - max(rows), stride - max(columns)
+    lags = tuple(down * stride + right for down, right in run)
+    # Neighbours often share a cell; four copies keep one increment from waiting for the last.
+    counts = np.zeros((4, base ** len(run)), np.int32 if weights is None else np.float64)
+    _count(np.ascontiguousarray(levels).ravel(), lags, height, width, stride, base, weights, counts.ravel())
+    return np.asarray(counts.sum(axis=0).reshape((base,) * len(run)))
+
+
+def merge_extremes(minima: Array, maxima: Array) -> Array:
+    """Merge the co-occurrences of minima with those of maxima, and each run with its reverse."""
+    # Negating the image turns a maximum into a minimum.
+    return np.bincount(_symmetry_classes(minima.shape, signs=False), (minima + np.flip(maxima)).ravel())
+
+
+def merge_linear(counts: Array) -> Array:
+    """Merge each run of a linear residual with its reverse and their negatives."""
+    # The authors put the all-zero run first.
+    return np.roll(np.bincount(_symmetry_classes(counts.shape, signs=True), counts.ravel()), 1)
+
+
+@cache
+def _symmetry_classes(shape: tuple[int, ...], signs: bool) -> Array:
+    """Number the cells, alike for a run and its reverse and, with `signs`, for their negatives."""
+    cells = np.arange(np.prod(shape)).reshape(shape)
+    lowest = np.minimum(cells, cells.T)
+    if signs:
+        lowest = np.minimum(lowest, np.flip(lowest))
+    return np.asarray(np.unique(lowest.ravel(), return_inverse=True)[1])
 
 
 @kernel
 def _count(
-    levels: Array, first: int, lag: int, height: int, width: int, stride: int, base: int, run: tuple[int, ...]
-) -> Array:
-    cells = base ** len(run)
-    # Neighbours often share a cell; four copies keep one increment from waiting for the last.
-    counts = np.zeros(4 * cells, np.int32)
-    copies = (np.arange(width) % 4 * cells).astype(np.uint16)
+    levels: Array,
+    lags: tuple[int, ...],
+    height: int,
+    width: int,
+    stride: int,
+    base: int,
+    weights: Array | None,
+    counts: Array,
+) -> None:
+    copies = (np.arange(width) % 4 * (counts.size // 4)).astype(np.uint16)
     codes = np.empty(width, np.uint16)
     for y in range(height):
         for x in range(width):
             code = np.uint16(0)
-            for place in range(len(run)):
-                code = np.uint16(code * base + levels[np.uint64(first + y * stride + place * lag) + np.uint64(x)])
+            for place in range(len(lags)):
+                code = np.uint16(code * base + levels[np.uint64(y * stride + lags[place]) + np.uint64(x)])
             codes[x] = code + copies[x]
         for x in range(width):
-            counts[codes[x]] += 1
-    return np.asarray(counts[:cells] + counts[cells : 2 * cells] + counts[2 * cells : 3 * cells] + counts[3 * cells :])
+            if weights is None:
+                counts[codes[x]] += 1
+            else:
+                counts[codes[x]] += weights[y, x]

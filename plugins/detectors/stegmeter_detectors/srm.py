@@ -1,28 +1,26 @@
 """SRM: the spatial rich model."""
 
-from collections.abc import Iterator
-from functools import cache, reduce
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 import stegmeter
-from stegmeter import Array, Image, Jpeg, Pixels, kernel
-from stegmeter_detectors.cooccurrence import cooccurrence
+from stegmeter import Array, Image, Jpeg, Pixels
+from stegmeter_detectors.cooccurrence import Run, count_runs, merge_extremes, merge_linear
+from stegmeter_detectors.residuals import extreme_of, families, squares
 
-_HORIZONTAL, _VERTICAL = (0, 1), (1, 0)
+LIMIT = 2
+LEVELS = 2 * LIMIT + 1
+ROW: Run = ((0, 0), (0, 1), (0, 2), (0, 3))
+COLUMN: Run = ((0, 0), (1, 0), (2, 0), (3, 0))
 
-# Residuals are named by the direction in which they look, as on a numeric keypad: 6 is right, 8 is up.
-_COMPASS = {
-    "6": (0, 1),
-    "9": (-1, 1),
-    "8": (-1, 0),
-    "7": (-1, -1),
-    "4": (0, -1),
-    "1": (1, -1),
-    "2": (1, 0),
-    "3": (1, 1),
-}
+Steps = Literal["all", "q1"]
+# The co-occurrences in a plane of levels.
+Count = Callable[[Array], Array]
+
+_STEPS = {"all": (1, 1.5, 2), "q1": (1,)}
 _TRANSPOSE = str.maketrans("62849137", "26481937")
 
 # For each submodel, the sets of residuals whose minimum and maximum are scanned horizontally. Their
@@ -49,9 +47,23 @@ _SECOND_ORDER = {
 }
 _EDGE = {"minmax24": "68 62 48 42", "minmax22h": "28", "minmax22v": "46", "minmax41": "2468"}
 
-_SQUARES = {
-    3: np.array([[-1, 2, -1], [2, -4, 2], [-1, 2, -1]]),
-    5: np.array([[-1, 2, -2, 2, -1], [2, -6, 8, -6, 2], [-2, 8, -12, 8, -2], [2, -6, 8, -6, 2], [-1, 2, -2, 2, -1]]),
+
+@dataclass(frozen=True)
+class _Layout:
+    """A family's submodels: those of extremes, and the linear one with its residuals and their transposes."""
+
+    extremes: dict[str, str]
+    linear: str
+    directions: str
+    transposes: str
+
+
+_LAYOUTS = {
+    "s1": _Layout(_DIRECTIONAL, "spam14hv", "6", "8"),
+    "s2": _Layout(_SECOND_ORDER, "spam12hv", "6", "8"),
+    "s3": _Layout(_DIRECTIONAL, "spam14hv", "6", "8"),
+    "s3x3": _Layout(_EDGE, "spam14hv", "82", "46"),
+    "s5x5": _Layout(_EDGE, "spam14hv", "82", "46"),
 }
 
 
@@ -67,120 +79,62 @@ class Srm(stegmeter.Detector):
     name = "srm"
     domain = (Pixels, Jpeg)
     citation = "J. Fridrich and J. Kodovský, Rich models for steganalysis of digital images, IEEE TIFS 7(3), 2012"
-    steps: Literal["all", "q1"] = "all"
+    steps: Steps = "all"
 
     def extract(self, image: Image) -> Array:
         return np.concatenate([features for _, features in self.submodels(image)], dtype=np.float32)
 
     def submodels(self, image: Image) -> Iterator[tuple[str, Array]]:
         """Yield each submodel under the authors' name, in the order of `extract`."""
-        pixels = image.pixels.astype(np.int16)
-        steps = (1, 1.5, 2) if self.steps == "all" else (1,)
-        families = [
-            ("s1", _along_lines(pixels, {0: -1, 1: 1}), 1, _DIRECTIONAL, "spam14hv", ("6", "8")),
-            ("s2", _along_lines(pixels, {-1: 1, 0: -2, 1: 1}), 2, _SECOND_ORDER, "spam12hv", ("6", "8")),
-            (
-                "s3",
-                _along_lines(pixels, {-1: 1, 0: -3, 1: 3, 2: -1}),
-                3,
-                _DIRECTIONAL,
-                "spam14hv",
-                ("6", "8"),
-            ),
-            ("s3x3", _edges(pixels, 3), 4, _EDGE, "spam14hv", ("82", "46")),
-            ("s5x5", _edges(pixels, 5), 12, _EDGE, "spam14hv", ("82", "46")),
-        ]
-        squares = [(_filter(pixels, _SQUARES[3]), 4), (_filter(pixels, _SQUARES[5]), 12)]
-        for family, residuals, centre, extremes, linear, directions in families:
-            # First differences are integers, and steps 1 and 1.5 would differ too little.
-            for step in (step for step in steps if (family, step) != ("s1", 1.5)):
-                levels = {name: _quantise(residual, centre * step) for name, residual in residuals.items()}
-                suffix = f"q{step}".replace(".", "")
-                for name, sets in extremes.items():
-                    yield f"{family}_{name}_{suffix}", _minmax(levels, sets.split())
-                if family == "s5x5":
-                    both = [_quantise(residual, weight * step) for residual, weight in squares]
-                    yield (
-                        f"s35_spam11_{suffix}",
-                        np.concatenate([_spam([square], [square]) for square in both]),
-                    )
-                planes, transposed = ([levels[name] for name in names] for names in directions)
-                yield (
-                    f"{family}_{linear}_{suffix}",
-                    np.concatenate([_spam(planes, transposed), _spam(transposed, planes)]),
-                )
+        scans = Scans(lambda levels: count_runs(levels, LEVELS, ROW), lambda levels: count_runs(levels, LEVELS, COLUMN))
+        return submodels(image.pixels, self.steps, scans)
 
 
-def _filter(pixels: Array, taps: Array) -> Array:
-    height, width = (side - len(taps) + 1 for side in pixels.shape)
-    residual = np.zeros((height, width), np.int16)
-    for y, x in np.argwhere(taps):
-        residual += np.int16(taps[y, x]) * pixels[y : y + height, x : x + width]
-    return residual
+@dataclass(frozen=True)
+class Scans:
+    """How runs are counted along rows, and along columns."""
 
+    across: Count
+    down: Count
 
-def _along_lines(pixels: Array, weights: dict[int, int]) -> dict[str, Array]:
-    """The residual in each direction, given the weight at each distance along it."""
-    reach, residuals = max(weights), {}
-    for name, (down, right) in _COMPASS.items():
-        taps = np.zeros((2 * reach + 1,) * 2, int)
-        for distance, weight in weights.items():
-            taps[reach + distance * down, reach + distance * right] = weight
-        residuals[name] = _filter(pixels, taps)
-    return residuals
+    def frequencies(self, across: list[Array], down: list[Array]) -> Array:
+        """The co-occurrences of some planes along rows, plus those of others along columns, each summing to 1."""
+        parts = [np.sum([self.across(plane) for plane in across], 0), np.sum([self.down(plane) for plane in down], 0)]
+        return np.asarray(sum(part / max(part.sum(), 1e-300) for part in parts))
 
-
-def _edges(pixels: Array, size: int) -> dict[str, Array]:
-    """The residuals of the upper, left, lower and right half of a square filter."""
-    upper = _SQUARES[size] * (np.arange(size) <= size // 2)[:, None]
-    return {name: _filter(pixels, np.rot90(upper, turns)) for turns, name in enumerate("8426")}
-
-
-@kernel
-def _quantise(residual: Array, step: float) -> Array:
-    """Round half away from zero, clip to -2..2, and add 2."""
-    one, two = np.int16(np.ceil(step / 2)), np.int16(np.ceil(3 * step / 2))
-    levels = np.empty(residual.shape, np.uint8)
-    for y in range(residual.shape[0]):
-        for x in range(residual.shape[1]):
-            value = residual[y, x]
-            levels[y, x] = (
-                np.uint8(value > -two) + np.uint8(value > -one) + np.uint8(value >= one) + np.uint8(value >= two)
+    def minmax(self, levels: dict[str, Array], sets: list[str]) -> Array:
+        """The submodel of the extremes of each set of directions."""
+        minima, maxima = (
+            self.frequencies(
+                [extreme_of(extreme, levels, names) for names in sets],
+                [extreme_of(extreme, levels, names.translate(_TRANSPOSE)) for names in sets],
             )
-    return levels
+            for extreme in (np.minimum, np.maximum)
+        )
+        return merge_extremes(minima, maxima)
+
+    def spam(self, across: list[Array], down: list[Array]) -> Array:
+        """Half of the submodel of linear residuals."""
+        return merge_linear(self.frequencies(across, down))
 
 
-def _scan(across: list[Array], down: list[Array]) -> Array:
-    """The co-occurrences of some planes along rows, plus those of others along columns, each summing to 1."""
-    counts = [
-        sum(cooccurrence(plane, 5, 4, step) for plane in planes)
-        for planes, step in ((across, _HORIZONTAL), (down, _VERTICAL))
-    ]
-    return np.asarray(sum(part / np.sum(part) for part in counts))
-
-
-def _minmax(levels: dict[str, Array], sets: list[str]) -> Array:
-    def extremes(extreme: np.ufunc) -> Array:
-        both = sets, [names.translate(_TRANSPOSE) for names in sets]
-        return _scan(*([reduce(extreme, map(levels.__getitem__, names)) for names in side] for side in both))
-
-    # Negating the image turns a maximum into a minimum.
-    return np.bincount(_symmetry_classes(signs=False), (extremes(np.minimum) + np.flip(extremes(np.maximum))).ravel())
-
-
-def _spam(across: list[Array], down: list[Array]) -> Array:
-    # The authors put the all-zero run first.
-    return np.roll(np.bincount(_symmetry_classes(signs=True), _scan(across, down).ravel()), 1)
-
-
-@cache
-def _symmetry_classes(signs: bool) -> Array:
-    """Number the cells, alike for a run and its reverse and, with `signs`, for their negatives."""
-    cells = np.arange(625).reshape((5,) * 4)
-    lowest = np.minimum(cells, cells.T)
-    if signs:
-        lowest = np.minimum(lowest, np.flip(lowest))
-    return np.asarray(np.unique(lowest.ravel(), return_inverse=True)[1])
+def submodels(pixels: Array, steps: Steps, scans: Scans) -> Iterator[tuple[str, Array]]:
+    """Yield each submodel of 8-bit pixels under the authors' name."""
+    pixels = pixels.astype(np.int16)
+    whole = squares(pixels)
+    for family in families(pixels):
+        layout = _LAYOUTS[family.name]
+        # First differences are integers, and steps 1 and 1.5 would differ too little.
+        for step in (step for step in _STEPS[steps] if (family.name, step) != ("s1", 1.5)):
+            levels, suffix = family.levels(step, LIMIT), f"q{step}".replace(".", "")
+            for name, sets in layout.extremes.items():
+                yield f"{family.name}_{name}_{suffix}", scans.minmax(levels, sets.split())
+            if family.name == "s5x5":
+                both = [square.levels(step, LIMIT)["5"] for square in whole]
+                yield f"s35_spam11_{suffix}", np.concatenate([scans.spam([plane], [plane]) for plane in both])
+            planes, transposes = ([levels[name] for name in names] for names in (layout.directions, layout.transposes))
+            halves = [scans.spam(planes, transposes), scans.spam(transposes, planes)]
+            yield f"{family.name}_{layout.linear}_{suffix}", np.concatenate(halves)
 
 
 @stegmeter.hookimpl

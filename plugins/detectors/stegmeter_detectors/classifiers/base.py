@@ -58,6 +58,17 @@ class PairedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 raise SettingError(f"{name} must be a positive{whole} number, not {value!r}")
 
 
+def best_thresholds(projections: Array, draws: Array, is_stego: Array) -> Array:
+    """Return, for each row, the middle of the first gap with the fewest errors; a column counts `draws` times."""
+    drawn = projections[:, draws > 0]
+    order = drawn.argsort(axis=1)
+    ordered = np.take_along_axis(drawn, order, axis=1)
+    errors = np.where(is_stego, draws, -draws)[draws > 0][order].cumsum(axis=1)[:, :-1]
+    gap = np.where(ordered[:, 1:] > ordered[:, :-1], errors, draws.size).argmin(axis=1)
+    rows = np.arange(len(ordered))
+    return np.asarray((ordered[rows, gap] + ordered[rows, gap + 1]) / 2)
+
+
 @kernel
 def standardisation(X: Array) -> tuple[Array, Array]:
     """Return each feature's mean, and one over its standard deviation; 0 for a constant feature."""

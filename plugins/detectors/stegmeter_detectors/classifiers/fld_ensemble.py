@@ -11,7 +11,7 @@ from scipy.linalg import blas, lapack
 
 import stegmeter
 from stegmeter import Array, kernel
-from stegmeter_detectors.classifiers.base import PairedClassifier, standardisation
+from stegmeter_detectors.classifiers.base import PairedClassifier, best_thresholds, standardisation
 
 _MIN_LEARNERS, _MAX_LEARNERS = 25, 500
 # The dimensions tried, as shares of the largest.
@@ -82,7 +82,7 @@ class FldEnsemble(PairedClassifier):
                 weights[start : start + _CHUNK].T @ by_feature[features[start : start + _CHUNK]]
                 for start in range(0, features.size, _CHUNK)
             )
-            thresholds = _thresholds(projections, draws, is_stego)
+            thresholds = best_thresholds(projections, draws, is_stego)
             votes += np.sign(projections - thresholds[:, None]).astype(np.int32) * (draws == 0)
             # A tied vote is a coin toss, so it counts as half an error.
             history.append((1 - np.sign(np.where(is_stego, votes, -votes)).mean(axis=1)) / 2)
@@ -142,17 +142,6 @@ def _discriminants(by_feature: Array, features: Array, draws: Array, is_stego: A
     halfway = blas.strsv(factor, shift, lower=1)
     leading = halfway[:, None] * (np.arange(features.size)[:, None] < sizes)
     return np.asarray(blas.strsm(1.0, factor, leading, lower=1, trans_a=1))
-
-
-def _thresholds(projections: Array, draws: Array, is_stego: Array) -> Array:
-    """Return, for each size, the middle of the first gap with the fewest errors in the bootstrap sample."""
-    drawn = projections[:, draws > 0]
-    order = drawn.argsort(axis=1)
-    ordered = np.take_along_axis(drawn, order, axis=1)
-    errors = np.where(is_stego, draws, -draws)[draws > 0][order].cumsum(axis=1)[:, :-1]
-    gap = np.where(ordered[:, 1:] > ordered[:, :-1], errors, draws.size).argmin(axis=1)
-    rows = np.arange(len(ordered))
-    return np.asarray((ordered[rows, gap] + ordered[rows, gap + 1]) / 2)
 
 
 @kernel

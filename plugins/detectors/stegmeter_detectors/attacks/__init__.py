@@ -1,0 +1,1 @@
+"""Attacks: detectors of one feature, which need no training."""
