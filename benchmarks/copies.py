@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import simplejpeg
-from common import machine, show
 
 import stegmeter
+from common import machine, show
 from stegmeter.core.dct import block_dct
 from stegmeter.core.sender import Sender
 from stegmeter.covers.copies import group_copies, picture_position, signature

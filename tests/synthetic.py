@@ -6,11 +6,12 @@ import zlib
 import numpy as np
 import PIL.Image
 
+from stegmeter.core.coding import Coding
 from stegmeter.extensions.methods import MethodRecord
 from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
 from stegmeter.report.spec import Spec
-from stegmeter.results.result import CHANGE_MAP, Coding, CoversRecord, Mismatch, Result
+from stegmeter.results.result import CHANGE_MAP, CoversRecord, Mismatch, Result
 from stegmeter.results.statistics import Trials, error_rate
 from support import photo
 

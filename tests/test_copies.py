@@ -9,7 +9,6 @@ import simplejpeg
 from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
 from scipy.stats import kstest
-from support import photo
 
 import stegmeter
 from stegmeter import Pixels
@@ -19,6 +18,7 @@ from stegmeter.covers.signatures import SIGNATURE
 from stegmeter.covers.sources import Demo
 from stegmeter.covers.stego_check import is_stego_of
 from stegmeter.files.images import parse_image
+from support import photo
 
 
 def grey(values):

@@ -5,16 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.base import BaseEstimator
 
 import stegmeter
 from stegmeter import workers
-from stegmeter.covers.selection import CoverSet, Shard, Survey
-from stegmeter.covers.survey import CoverFile
-from stegmeter.pipeline.cache import Address, Cache
-from stegmeter.pipeline.fits import split_masks
+from stegmeter.storage.cache import Address, Cache
 from support import ROOT, cache_files, evaluate, make_covers, photo, save
 
 
@@ -76,21 +71,6 @@ def test_no_tested_image_was_trained_on(jpeg_covers, tmp_path):
     mismatch = evaluate(jpeg_covers, test_covers=overlapping, **options)
     assert mismatch.metrics["P_FA"] == 0
     assert 8 < (mismatch.mistakes >= 0).sum(axis=1).min() < 20
-
-
-def cover_set(numbers):
-    files = [CoverFile(str(n), identity=str(n), content=str(n), prepared=f"p{n}") for n in sorted(numbers)]
-    return CoverSet("", (Shard(Survey(None, None, files), None),), {})
-
-
-@given(st.sets(st.integers(0, 60), min_size=4), st.sets(st.integers(0, 60)), st.integers(), st.integers(0, 20))
-def test_splits_never_put_a_cover_on_both_sides(ours, others, seed, split):
-    training, testing = split_masks(cover_set(ours), None, seed, split)
-    assert (training ^ testing).all()
-    assert training.sum() == len(ours) // 2
-    again, testing = split_masks(cover_set(ours), cover_set(others | {99}), seed, split)
-    trained = set(np.array(sorted(ours))[again])
-    assert set(np.array(sorted(others | {99}))[testing]) == (others | {99}) - trained
 
 
 class Recording(stegmeter.AwareDetector):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stegmeter.core.coding import Coding
 from stegmeter.errors import SettingError
 from stegmeter.report import digits, records, text
 from stegmeter.report.cells import filter_cells, label_cells
@@ -16,7 +17,7 @@ from stegmeter.report.comparison import holm
 from stegmeter.report.names import PAPER_NAMES
 from stegmeter.report.published import PAPERS
 from stegmeter.results.colours import embedder_colours
-from stegmeter.results.result import Coding, SplitSizes
+from stegmeter.results.result import SplitSizes
 from stegmeter.results.statistics import paired_test
 from synthetic import EMBEDDERS, at_quality, covers_record, crf, made, method, report_of, sweep
 

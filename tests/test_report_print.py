@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stegmeter.core.coding import Coding
 from stegmeter.report import canvas
 from stegmeter.report.figures import as_files, drawings, illustrate
 from stegmeter.report.latex import latex
 from stegmeter.report.published import PAPERS
-from stegmeter.results.result import Coding
 from synthetic import DETECTORS, EMBEDDERS, NASTY, at_quality, change_map, crf, made, method, report_of, sweep
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -103,7 +103,9 @@ def test_ticks_and_legends_touch_nothing(results, spec):
         figure.draw_without_rendering()
         [axes], [key] = figure.axes, figure.legends
         low, high = axes.get_xlim()
-        ticks = [label.get_window_extent() for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
+        ticks = [
+            label.get_window_extent() for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high
+        ]
         parts = [axes.get_tightbbox(), key.get_window_extent()]
     assert len(ticks) >= 2
     assert not any(left.overlaps(right) for left, right in pairwise(ticks))

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-
 from stegmeter.cli.sweep import CONF, Sweep
+
 from stegmeter.extensions.registry import registry
 from support import QUICK, cache_files, cells, command, make_covers, plugin_file, write
 

@@ -70,7 +70,9 @@ class Batch(Generic[Output]):
             survey = take_survey(images.source, images.names, preparation, cache, images.workers)
         problems = [f"{name}: {cause}" for name, cause in unusable_files(survey).items()]
         if not (files := of_quality(survey, wanted)):
-            raise ImageError(problems[0] if images.is_single else "\n  ".join([f"no image in {images.source} is usable:", *problems]))
+            raise ImageError(
+                problems[0] if images.is_single else "\n  ".join([f"no image in {images.source} is usable:", *problems])
+            )
         if others := len(survey) - len(problems) - len(files):
             log.warning("left out %d JPEG files whose quality is not %d", others, wanted.quality)
         return cls(images, survey.of(files), problems)

@@ -24,7 +24,8 @@ from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import registry
 from stegmeter.files.paths import user_path
 from stegmeter.files.unread import has_colour
-from stegmeter.spelling import inert, printable
+from stegmeter.report.records import inert
+from stegmeter.report.text import printable
 from stegmeter.wardens import model_folder
 from stegmeter.wardens.model import DEFAULT_FALSE_ALARMS, Model, Verdict, load_model
 

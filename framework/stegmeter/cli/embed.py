@@ -11,13 +11,12 @@ import numpy as np
 
 from stegmeter.cli.batch import Batch, Images
 from stegmeter.cli.choices import choose, load_plugins
-from stegmeter.cli.exporting import checked_settings, scheme_for
+from stegmeter.cli.exporting import checked_settings, sending_for
 from stegmeter.core.domains import plane_kind
 from stegmeter.core.embedders import Embedder
 from stegmeter.core.images import Jpeg
 from stegmeter.core.sender import require_codable, require_probabilities
 from stegmeter.covers.pictures import find_pictures, refuse_stegos
-from stegmeter.storage.cache import scratch_cache
 from stegmeter.covers.preparation import Cover
 from stegmeter.covers.sources import Folder
 from stegmeter.errors import SettingError
@@ -25,6 +24,7 @@ from stegmeter.files.images import JPEG_SUFFIXES, SUFFIXES, image_bytes
 from stegmeter.files.outputs import require_writable, write_output, writing
 from stegmeter.pipeline.supply import fit_for, preparation_for, require_room
 from stegmeter.stegos.sources import Embedded
+from stegmeter.storage.cache import scratch_cache
 
 _LOSSLESS_SUFFIXES = (".png", *(suffix for suffix in SUFFIXES if suffix not in JPEG_SUFFIXES))
 
@@ -50,7 +50,7 @@ def embed(options: argparse.Namespace) -> int:
 
     [payload] = settings.payload
     assert payload is not None
-    source = Embedded(scheme_for(method, settings), payload, options.seed, options.height)
+    source = Embedded(sending_for(method, settings), payload, options.seed, options.height)
     require_room(source, batch.survey.files, max)
     targets = _Targets(
         stegos=options.output,
@@ -113,6 +113,6 @@ def _write(source: Embedded, targets: _Targets, cover: Cover) -> None:
     if "cover" in paths:
         write_output(paths["cover"], image_bytes(cover.image, paths["cover"]))
     if "map" in paths:
-        plus, minus = source.scheme.sender(cover.image, cover.precover).probabilities(source.payload)
+        plus, minus = source.sending.sender(cover.image, cover.precover).probabilities(source.payload)
         with writing(paths["map"]) as file:
             np.savez(file, plus=plus.astype(np.float32), minus=minus.astype(np.float32))

@@ -5,7 +5,7 @@ import argparse
 from stegmeter.core.spread import require_spread
 from stegmeter.extensions.methods import Method
 from stegmeter.pipeline.settings import Settings
-from stegmeter.stegos.sources import Scheme
+from stegmeter.stegos.sources import Sending
 
 
 def checked_settings(options: argparse.Namespace) -> Settings:
@@ -19,8 +19,8 @@ def checked_settings(options: argparse.Namespace) -> Settings:
     )
 
 
-def scheme_for(embedder: Method, settings: Settings) -> Scheme:
+def sending_for(embedder: Method, settings: Settings) -> Sending:
     """Return an embedder with the unit and the spread that were asked for."""
     if settings.covers.colour:
         require_spread(embedder.build(), settings.spread)
-    return Scheme(embedder, settings.spread, settings.payload_unit)
+    return Sending(embedder, settings.spread, settings.payload_unit)

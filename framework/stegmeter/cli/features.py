@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from stegmeter.cli.batch import Batch, Images
-from stegmeter.cli.choices import choose_union, choose, load_plugins
-from stegmeter.cli.exporting import checked_settings, scheme_for
+from stegmeter.cli.choices import choose, choose_union, load_plugins
+from stegmeter.cli.exporting import checked_settings, sending_for
 from stegmeter.core.arrays import Array
 from stegmeter.core.detectors import AwareDetector, FeatureDetector
 from stegmeter.core.domains import domains, plane_kind
@@ -35,7 +35,8 @@ def features(options: argparse.Namespace) -> int:
     require_writable(options.output, options.overwrite)
     load_plugins(options)
     settings = checked_settings(options)
-    extractors, readers = [], []
+    extractors = []
+    readers: list[Any] = []
     for method in choose_union(options, options.detector, options.set):
         if not isinstance(detector := method.build(), FeatureDetector):
             raise SettingError(f"{method.name} trains on images, so it has no features")
@@ -46,7 +47,7 @@ def features(options: argparse.Namespace) -> int:
                 raise SettingError(f"{detector.name} needs --embedder and --payload, for its change probabilities")
             embedder = choose(options, "embedder", options.embedder, options.embedder_set)
             readers.append(require_probabilities(embedder.build(), detector.name))
-            channel = SelectionChannel(scheme_for(embedder, settings), options.payload)
+            channel = SelectionChannel(sending_for(embedder, settings), options.payload)
         extractors.append(Extractor(method, channel))
 
     batch: Batch[Array] = Batch.checked(Images.of(options), settings.covers, _preparation(readers, settings.covers))

@@ -1,22 +1,12 @@
 """Fitting a classifier to features, and asking it for scores."""
 
 import inspect
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.errors import PluginError
-
-
-class Classifier(Protocol):
-    """A scikit-learn estimator. It also needs ``decision_function`` or ``predict_proba``."""
-
-    def fit(self, X: Any, y: Any) -> Any:
-        """Learn from rows of features, with 0 for a cover and 1 for a stego."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return its parameters."""
 
 
 def train(classifier: Any, features: Array, seed: int) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.blame import blame
-from stegmeter.core.colour import AnyImage, ColourImage
+from stegmeter.core.colour import AnyImage, ColourImage, planes_of
 from stegmeter.core.detectors import AwareDetector, FeatureDetector
 from stegmeter.core.domains import domains, require_domain
 from stegmeter.core.training import Probabilities
@@ -43,7 +43,7 @@ def require_length(detector: str, length: int, expected: int, image: str) -> Non
 
 def _plane_by_plane(detector: FeatureDetector, image: ColourImage, probabilities: Probabilities | None) -> Array:
     if probabilities is None:
-        return np.concatenate([extract(detector, plane) for plane in image.planes])
+        return np.concatenate([extract(detector, plane) for plane in planes_of(image)])
     plus, minus = map(image.split, probabilities)
-    planes = zip(image.planes, zip(plus, minus, strict=True), strict=True)
+    planes = zip(planes_of(image), zip(plus, minus, strict=True), strict=True)
     return np.concatenate([extract(detector, plane, own_probabilities) for plane, own_probabilities in planes])

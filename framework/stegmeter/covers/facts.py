@@ -3,16 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+import PIL.Image
 import xxhash
 
 from stegmeter.core.colour import AnyImage, ColourJpeg, ColourPixels, planes_of
 from stegmeter.core.digests import digest_bytes
-from stegmeter.core.images import Image, Jpeg, require_content
-from stegmeter.covers.copies import signature
+from stegmeter.core.images import Image, Jpeg, Pixels, require_content
 from stegmeter.covers.preparation import Preparation
+from stegmeter.covers.signatures import signature
 from stegmeter.covers.sources import Source
 from stegmeter.errors import ImageError
-from stegmeter.files.images import GreyImageError
+from stegmeter.files.errors import GreyImageError
 
 LOSSLESS = "lossless"
 
@@ -89,7 +90,7 @@ def inspect_file(source: Source, name: str, preparation: Preparation) -> CoverFi
 def brightness_of(image: AnyImage) -> Image:
     """Return the grey image that a colour one would be read as."""
     if isinstance(image, ColourPixels):
-        return image.grey()
+        return Pixels(np.asarray(PIL.Image.fromarray(image.pixels).convert("L")), name=image.name)
     return planes_of(image)[0]
 
 

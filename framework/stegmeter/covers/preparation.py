@@ -8,7 +8,7 @@ import PIL.Image
 from stegmeter.core.arrays import Array
 from stegmeter.core.colour import AnyImage, ColourPixels
 from stegmeter.core.images import Pixels
-from stegmeter.core.precover import ColourPrecover, Precover, precover_of
+from stegmeter.core.precover import AnyPrecover, precover_of
 from stegmeter.errors import ImageError
 from stegmeter.files.images import parse_colour_image, parse_image
 
@@ -23,7 +23,7 @@ class Cover:
 
     image: AnyImage
     identity: str
-    precover: Precover | ColourPrecover | None = field(default=None, repr=False)
+    precover: AnyPrecover | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.digests import digest
-from stegmeter.covers.copies import picture_position
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.pictures import find_pictures, numbered_in_order, refuse_stegos
 from stegmeter.covers.settings import CoverSettings
+from stegmeter.covers.signatures import picture_position
 from stegmeter.covers.survey import Survey
 from stegmeter.errors import ImageError, PairingError, SettingError
 from stegmeter.storage.cache import Cache

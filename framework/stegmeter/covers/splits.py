@@ -81,13 +81,14 @@ class Splitter:
 
         training = place < self.sizes.training
         seen = place < self.sizes.training + self.sizes.validation
-        if self.test_set is None:
-            test = ~seen
-        else:
-            test = ~np.isin(self.test_set.of_test_covers, self.test_set.of_covers[seen])
-        split = Split(training, seen & ~training, test)
+        split = Split(training, seen & ~training, self._unseen(seen))
         self._require_whole(split, number)
         return split
+
+    def _unseen(self, seen: Array) -> Array:
+        if self.test_set is None:
+            return ~seen
+        return ~np.isin(self.test_set.of_test_covers, self.test_set.of_covers[seen])
 
     def _require_whole(self, split: Split, number: int) -> None:
         if self.test_set is None and not self.sizes.test:

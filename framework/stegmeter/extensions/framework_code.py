@@ -21,9 +21,11 @@ _BYSTANDERS = (
     "files.limits",
     "files.paths",
     "messages",
+    "pipeline",
     "report",
     "storage",
     "tracking",
+    "wardens.estimators",
     "workers",
 )
 

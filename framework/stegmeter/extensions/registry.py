@@ -16,10 +16,9 @@ import pluggy
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.blame import blame, is_from_signal, plugin_traceback
-from stegmeter.core.colour import AnyImage
 from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
-from stegmeter.core.domains import domains
+from stegmeter.core.domains import require_declared_domain
 from stegmeter.core.embedders import Embedder
 from stegmeter.core.parameters import Plugin, unknown_choice
 from stegmeter.core.provenance.inputs import Input, Module
@@ -249,11 +248,7 @@ def _entry(kind: Kind, plugin: Any, origin: str) -> Registration:
     elif inspect.isabstract(plugin):
         raise PluginError(f"{name} must define {', '.join(sorted(plugin.__abstractmethods__))}")
     else:
-        takes = domains(plugin) if hasattr(plugin, "domain") else ()
-        known = get_args(AnyImage)
-        if not takes or not set(takes) <= set(known) or (kind == "embedder" and plugin.domain is not takes[0]):
-            choices = ", ".join(f"stegmeter.{domain.__name__}" for domain in known)
-            raise PluginError(f"{name} needs a `domain`, which is one of {choices}")
+        require_declared_domain(plugin)
     defaults(plugin)
     return Registration(kind, name, plugin, origin)
 

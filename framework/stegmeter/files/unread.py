@@ -6,8 +6,8 @@ import PIL.Image
 import PIL.ImageSequence
 
 from stegmeter.core.digests import digest_bytes
-from stegmeter.files.images import GreyImageError, parse_colour_image, sample_bits
-from stegmeter.files.jpeg import SIGNATURE
+from stegmeter.files.errors import GreyImageError
+from stegmeter.files.images import is_jpeg, parse_colour_image, sample_bits
 
 _OPAQUE = 255
 
@@ -23,7 +23,7 @@ def has_colour(data: bytes) -> bool:
 
 def unread_digest(data: bytes) -> dict[str, str]:
     """Return a digest of each kind of picture data that reading a lossless file drops."""
-    if data.startswith(SIGNATURE):
+    if is_jpeg(data):
         return {}
     if sample_bits(data) > 8:
         return {"samples of more than 8 bits": digest_bytes(data)}

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NotRequired, TypedDict, Unpack, overload
 
-from stegmeter.core.classification import Classifier
 from stegmeter.core.detectors import FeatureDetector
 from stegmeter.core.embedders import Embedder
 from stegmeter.core.spread import Spread
@@ -14,6 +13,7 @@ from stegmeter.core.training import TrainedDetector
 from stegmeter.core.units import Unit
 from stegmeter.errors import SettingError
 from stegmeter.extensions.premade import Premade
+from stegmeter.extensions.registry import Classifier
 from stegmeter.files.paths import user_path
 from stegmeter.pipeline.cast import ROLES, Cast
 from stegmeter.pipeline.cell import Job

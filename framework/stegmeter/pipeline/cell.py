@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stegmeter.core.arrays import Array
 from stegmeter.core.digests import digest
 from stegmeter.extensions.framework_code import code_digest
 from stegmeter.extensions.methods import Method
 from stegmeter.pipeline.design import Design
 from stegmeter.pipeline.settings import Settings
-from stegmeter.results.metrics import detection_metrics
 from stegmeter.stegos.pairs import ShardedPairs
 from stegmeter.stegos.shards import Shard
-from stegmeter.stegos.sources import Measures, StegoSource
+from stegmeter.stegos.sources import StegoSource
 from stegmeter.storage.workspace import Workspace
 from stegmeter.wardens.base import Lesson, Warden
 from stegmeter.wardens.trial import Trial

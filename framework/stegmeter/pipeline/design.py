@@ -107,7 +107,7 @@ def _require_apart(extra: CoverSet, other: CoverSet, cache: Cache) -> None:
 
 def _also_in(files: Sequence[CoverFile], others: Sequence[CoverFile], cache: Cache) -> list[CoverFile]:
     ours, theirs = _pictures_of_both(files, others, cache)
-    return [files[index] for index in np.flatnonzero(np.isin(ours, theirs))]
+    return [files[index] for index in np.flatnonzero(np.isin(ours, theirs)).tolist()]
 
 
 def _pictures_of_both(first: Sequence[CoverFile], second: Sequence[CoverFile], cache: Cache) -> list[Array]:

@@ -60,7 +60,9 @@ class Estimator:
         costs = []
         for cell in job.cells:
             groundwork = _groundwork(cell, speeds.preview)
-            trials = {trial.address: _Work(speeds.training.cell, _SCORE_BYTES * len(trial.test)) for trial in cell.trials}
+            trials = {
+                trial.address: _Work(speeds.training.cell, _SCORE_BYTES * len(trial.test)) for trial in cell.trials
+            }
             work = groundwork | trials
             absent = {address for address in work if not cell.workspace.cache.holds(address)}
             cached = 1 - sum(work[address].seconds for address in absent) / sum(part.seconds for part in work.values())

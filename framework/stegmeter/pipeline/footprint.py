@@ -25,7 +25,9 @@ def feature_files(cell: Cell, appetite: Appetite) -> dict[Address, float]:
     """Estimate the size of each cache entry that holds a cell's features."""
     per_image = FEATURE_BYTES * appetite.features / len(cell.warden.detectors)
     return {
-        features.address: per_image * len(shard) for shard in cell.shards for features in cell.warden.feature_sets(shard)
+        features.address: per_image * len(shard)
+        for shard in cell.shards
+        for features in cell.warden.feature_sets(shard)
     }
 
 

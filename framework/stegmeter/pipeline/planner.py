@@ -1,7 +1,6 @@
 """Planning a job: everything that can be checked before the long work."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from stegmeter.core.colour import ColourImage

@@ -27,7 +27,7 @@ from stegmeter.extensions.premade import Premade
 from stegmeter.pipeline.library import Library
 from stegmeter.pipeline.settings import DEFAULT_PAYLOAD, Settings
 from stegmeter.stegos.premade import Matching, match, require_changes_seen
-from stegmeter.stegos.sources import Embedded, PremadeStegos, Scheme, StegoSource
+from stegmeter.stegos.sources import Embedded, PremadeStegos, Sending, StegoSource
 
 
 class Supply(ABC):
@@ -85,9 +85,9 @@ def fit_for(embedder: Any, survey: Survey) -> Survey:
 
 def require_room(source: Embedded, files: Sequence[CoverFile], pick: Callable[..., CoverFile]) -> None:
     """Refuse a payload that one of the covers cannot carry: `pick` is ``min`` for any of them, or ``max`` for all."""
-    embedder, unit = source.method.build(), source.scheme.unit
+    embedder, unit = source.method.build(), source.sending.unit
 
-    def unit_base(file: CoverFile) -> float:
+    def unit_base(file: CoverFile) -> int:
         return file.payload_base if unit is None else _unit_base(unit, file)
 
     def room(file: CoverFile) -> float:
@@ -123,11 +123,11 @@ class _EmbedderSupply(Supply):
         # What changes nothing stays out of the keys.
         spread = settings.spread if wanted.colour else "joint"
         unit = None if settings.payload_unit == self.kind.unit else settings.payload_unit
-        self._scheme = Scheme(self.method, spread, unit)
+        self._sending = Sending(self.method, spread, unit)
 
     def source(self, payload: float | None) -> StegoSource:
         rate = DEFAULT_PAYLOAD if payload is None else payload
-        source = Embedded(self._scheme, rate, self.settings.seed, self.settings.height)
+        source = Embedded(self._sending, rate, self.settings.seed, self.settings.height)
         require_room(source, self.covers.files, min)
         return source
 
@@ -175,7 +175,11 @@ class _PremadeSupply(Supply):
         covers = self.library.survey(self.wanted, self._preparation(colour=True))
         chroma = {without_suffix(cover.name): cover.chroma for cover in covers.files if not cover.problem}
         cover_of = self.method.build().cover_of
-        return any(chroma.get(cover_of(stego.name), stego.chroma) != stego.chroma for stego in stegos.files if not stego.problem)
+        return any(
+            chroma.get(cover_of(stego.name), stego.chroma) != stego.chroma
+            for stego in stegos.files
+            if not stego.problem
+        )
 
     def _matching(self, *, colour: bool) -> Matching:
         wanted, preparation = self.wanted.model_copy(update={"colour": colour}), self._preparation(colour=colour)
@@ -195,6 +199,6 @@ class _PremadeSupply(Supply):
         return self.library.survey(self._folder, Preparation(colour=colour))
 
 
-def _unit_base(unit: Unit, file: CoverFile) -> float:
+def _unit_base(unit: Unit, file: CoverFile) -> int:
     nonzero_ac = None if file.quality == LOSSLESS else file.payload_base
     return payload_base(unit, pixels=file.height * file.width, values=file.samples, nonzero_ac=nonzero_ac)

@@ -100,9 +100,9 @@ def _seen(pairs: ShardedPairs) -> dict[str, Array]:
 def _card(cell: Cell, familiar: Familiar, result: Result) -> Card:
     channel = None
     if aware := cell.warden.channel:
-        scheme = aware.scheme
+        sending = aware.sending
         channel = ChannelRecord(
-            embedder=scheme.method.record, payload=aware.payload, spread=scheme.spread, unit=scheme.unit
+            embedder=sending.method.record, payload=aware.payload, spread=sending.spread, unit=sending.unit
         )
     payload = "an unknown payload" if result.payload is None else f"{result.payload:g} {result.unit}"
     return Card(

@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from stegmeter.core.coding import Coding
 from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
 from stegmeter.report.variants import Attack, Siblings, Variant, wrapped
-from stegmeter.results.result import Coding, CoversRecord, Result
+from stegmeter.results.result import CoversRecord, Result
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")

@@ -21,7 +21,7 @@ def as_json(report: Report) -> str:
 
 def as_csv(report: Report) -> str:
     """Return the flat records as rows, with nested values as JSON."""
-    rows = [{_inert(key): _inert(value) for key, value in flat(record).items()} for record in records(report)]
+    rows = [{inert(key): inert(value) for key, value in flat(record).items()} for record in records(report)]
     file = io.StringIO()
     writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
     writer.writeheader()
@@ -127,7 +127,7 @@ def _comparisons(report: Report, cell: Cell) -> Record:
     return record
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """Keep a spreadsheet from running text as a formula."""
     if isinstance(value, dict):
         return json.dumps(value)

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from stegmeter.core.coding import Coding
 from stegmeter.extensions.methods import MethodRecord
-from stegmeter.results.result import OLDER, Coding
+from stegmeter.results.result import OLDER
 
 # The parameter that names the embedder inside a wrapper, and the prefix of that embedder's own parameters.
 BASE, OF_BASE = "base", "base."

@@ -9,20 +9,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from stegmeter.core.coding import Coding
 from stegmeter.core.colour import AnyImage
 from stegmeter.core.digests import digest, generator
 from stegmeter.core.embedders import ProbabilityEmbedder
-from stegmeter.core.precover import ColourPrecover, Precover
+from stegmeter.core.precover import AnyPrecover
 from stegmeter.core.sender import Sender
 from stegmeter.core.spread import Spread
 from stegmeter.core.training import Probabilities
-from stegmeter.core.units import Unit
+from stegmeter.core.units import Unit, image_payload_base
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.preparation import Cover
 from stegmeter.covers.survey import Survey
 from stegmeter.errors import PairingError
 from stegmeter.extensions.methods import Method, MethodRecord
-from stegmeter.core.coding import Coding
 
 Measures = dict[str, float]
 
@@ -81,7 +81,7 @@ class StegoSource(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Scheme:
+class Sending:
     """An embedder, and how its payload is counted and divided among colour planes."""
 
     method: Method
@@ -95,7 +95,7 @@ class Scheme:
 
     # Covers are always the outer loop, so a cover's analysis and its stego's serve every payload.
     @lru_cache(maxsize=2)  # noqa: B019
-    def sender(self, image: AnyImage, precover: Precover | ColourPrecover | None) -> Sender[Any]:
+    def sender(self, image: AnyImage, precover: AnyPrecover | None) -> Sender[Any]:
         """Return the embedder at work on an image."""
         return Sender(self.method.build(), image, precover, self.spread, self.unit)
 
@@ -104,31 +104,31 @@ class Scheme:
 class SelectionChannel:
     """An embedder's change probabilities at one payload, as a warden computes them: with no precover."""
 
-    scheme: Scheme
+    sending: Sending
     payload: float
 
     @property
     def key(self) -> str:
         """Identifies the probabilities, given the image."""
-        return digest(self.scheme.key, self.payload)
+        return digest(self.sending.key, self.payload)
 
     def probabilities(self, image: AnyImage) -> Probabilities:
         """Return P(+1) and P(-1)."""
-        return self.scheme.sender(image, None).probabilities(self.payload)
+        return self.sending.sender(image, None).probabilities(self.payload)
 
 
 @dataclass(frozen=True)
 class Embedded(StegoSource):
     """An embedder at one payload. With a constraint `height`, it codes real random messages."""
 
-    scheme: Scheme
+    sending: Sending
     rate: float
     seed: int
     height: int | None = None
 
     @property
     def method(self) -> Method:
-        return self.scheme.method
+        return self.sending.method
 
     @property
     def payload(self) -> float:
@@ -136,7 +136,7 @@ class Embedded(StegoSource):
 
     @cached_property
     def key(self) -> str:
-        return digest(self.scheme.key, self.rate, self.seed, self.height)
+        return digest(self.sending.key, self.rate, self.seed, self.height)
 
     @property
     def coding(self) -> Coding:
@@ -147,17 +147,18 @@ class Embedded(StegoSource):
     @property
     def channel(self) -> SelectionChannel | None:
         has_probabilities = isinstance(self.method.build(), ProbabilityEmbedder)
-        return SelectionChannel(self.scheme, self.rate) if has_probabilities else None
+        return SelectionChannel(self.sending, self.rate) if has_probabilities else None
 
     def stego(self, cover: Cover, draw: int = 0) -> Stego:
-        sender = self.scheme.sender(cover.image, cover.precover)
+        sender = self.sending.sender(cover.image, cover.precover)
         analysis_seconds = _analysis_seconds(sender)
         start = time.perf_counter()
         image, embedding = sender.embed(self.rate, self._generator(sender, cover, draw), self.height)
         measures = {name: float(value) for name, value in embedding.measures.items()}
         measures["seconds_embedding"] = time.perf_counter() - start
         measures["seconds_analysis"] = analysis_seconds
-        measures["achieved_payload"] = embedding.bits / sender.unit_base
+        unit = cover.image.unit if self.sending.unit is None else self.sending.unit
+        measures["achieved_payload"] = embedding.bits / image_payload_base(unit, cover.image)
         return Stego(image, measures)
 
     def at(self, payload: float) -> "Embedded":

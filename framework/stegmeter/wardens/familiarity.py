@@ -74,7 +74,9 @@ class Familiar(BaseModel, frozen=True):
                 f"(quality {', '.join(qualities)})"
             )
         short, long = sorted([looks.height, looks.width])
-        if not (self.short_sides[0] <= short <= self.short_sides[1] and self.long_sides[0] <= long <= self.long_sides[1]):
+        if not (
+            self.short_sides[0] <= short <= self.short_sides[1] and self.long_sides[0] <= long <= self.long_sides[1]
+        ):
             ends = dict.fromkeys(f"{a} x {b}" for a, b in zip(self.long_sides, self.short_sides, strict=True))
             return f"its size is {looks.width} x {looks.height}, but the model was trained on {' to '.join(ends)}"
         return ""

@@ -43,7 +43,7 @@ class Extractor:
         """Refuse to go on if a plugin behind the features has been edited."""
         self.detector.require_unchanged()
         if self.channel:
-            self.channel.scheme.method.require_unchanged()
+            self.channel.sending.method.require_unchanged()
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from stegmeter.files.images import read_file
 from stegmeter.files.paths import user_path
 from stegmeter.files.unread import has_colour
 from stegmeter.results.statistics import Estimate
-from stegmeter.stegos.sources import Scheme, SelectionChannel
+from stegmeter.stegos.sources import SelectionChannel, Sending
 from stegmeter.wardens import model_folder
 from stegmeter.wardens.base import Trained, Warden
 from stegmeter.wardens.choice import make_warden
@@ -179,7 +179,7 @@ def load_model(folder: str | os.PathLike[str], plugins: Iterable[Any] = (), devi
     channel = None
     if card.channel:
         embedder = method("embedder", card.channel.embedder, card.channel.embedder.parameters)
-        channel = SelectionChannel(Scheme(embedder, card.channel.spread, card.channel.unit), card.channel.payload)
+        channel = SelectionChannel(Sending(embedder, card.channel.spread, card.channel.unit), card.channel.payload)
     return Model(card, arrays, make_warden(detectors, classifier, device).against("its embedder", channel))
 
 

@@ -6,12 +6,12 @@ import math
 import os
 import shutil
 import tempfile
-from contextlib import contextmanager
-from pathlib import Path
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -24,13 +24,13 @@ from stegmeter.core.training import Duration, Scorer, TrainedDetector, Training,
 from stegmeter.errors import PairingError, PluginError, TrainingError
 from stegmeter.extensions.framework_code import code_digest
 from stegmeter.extensions.methods import Method, MethodRecord
+from stegmeter.files.atomic import locked
 from stegmeter.stegos.pairs import ShardedPairs
 from stegmeter.stegos.shards import read_covers
 from stegmeter.stegos.sources import Measures, SelectionChannel
 from stegmeter.storage.cache import Address, Arrays, decode, encode
 from stegmeter.wardens.base import Appetite, LearningCurves, Lesson, Trained, Warden
 from stegmeter.workers import Workers, progress_bar
-from stegmeter.files.atomic import locked
 
 # PyTorch, and a batch's activations.
 _TRAINING_BYTES = 2e9

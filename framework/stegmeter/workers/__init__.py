@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before its threads can be limited.
 from threadpoolctl import threadpool_limits
@@ -19,6 +19,7 @@ __all__ = [
     "WorkerDiedError",
     "Workers",
     "die_with",
+    "progress_bar",
     "usable_cores",
     "usable_memory",
 ]
@@ -57,9 +58,7 @@ class Workers:
             return
         count = self.count(bytes_each)
         outputs = _here(task, items) if self._stays_here(count) else pool.outputs(task, items, count)
-        interval = 0.2 if sys.stderr.isatty() else 10
-        total = sum(map(size, items))
-        with tqdm(desc=title, total=total, unit=unit, disable=not title, mininterval=interval, smoothing=0.05) as bar:
+        with progress_bar(title, sum(map(size, items)), unit) as bar:
             for output, item in zip(outputs, items, strict=True):
                 bar.update(size(item))
                 yield output
@@ -80,26 +79,14 @@ class IsolatedWorkers(Workers):
         return False
 
 
+def progress_bar(title: str | None, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
+    """Return a bar on standard error, which is hidden without a title and seldom redrawn in a log."""
+    seconds = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(
+        desc=title, total=total, initial=done, unit=unit, disable=not title, mininterval=seconds, smoothing=0.05
+    )
+
+
 def _here(task: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
     with threadpool_limits(1):
         yield from map(task, items)
-
-
-# Until the pipeline uses `Workers`.
-def expect_code(versions: dict[str, str]) -> None:
-    pool.review()
-
-
-def worker_count(wanted: int | None, bytes_each: float, jobs_at_once: int = 1) -> int:
-    return Workers(wanted, jobs_at_once).count(bytes_each)
-
-
-def in_parallel(
-    task: Callable[[Item], Output],
-    items: Sequence[Item],
-    workers: int,
-    title: str | None = None,
-    unit: str = "image",
-    size: Callable[[Item], int] = lambda item: 1,
-) -> Iterator[Output]:
-    return Workers(workers).map(task, items, title=title, unit=unit, size=size)

@@ -1,6 +1,7 @@
 """Tab completion. Hydra completes the keys of a whole command line, so it gets those after ``run`` alone."""
 
 import os
+from itertools import pairwise
 from pathlib import Path
 
 from stegmeter.files.paths import user_path
@@ -19,7 +20,7 @@ def narrow_line() -> tuple[Path, ...] | None:
     if not words or words[0] not in _COMMANDS_WITH_KEYS or words[-1] in _FLAGS_WITH_A_FILE:
         return None
     files, keys = [], []
-    for previous, word in zip(words, words[1:], strict=False):
+    for previous, word in pairwise(words):
         if previous in _PLUGIN_FLAGS:
             files.append(user_path(word))
         elif "=" in word and not word.startswith("-"):

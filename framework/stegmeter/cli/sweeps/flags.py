@@ -24,7 +24,11 @@ _QUESTIONS = {
 class _Question(argparse.Action):
     def __call__(self, parser: object, namespace: argparse.Namespace, values: object, flag: str | None = None) -> None:
         words = [values] if isinstance(values, str) else values
-        namespace.questions = [*namespace.questions, self.option_strings[0], *(words if isinstance(words, list) else [])]
+        namespace.questions = [
+            *namespace.questions,
+            self.option_strings[0],
+            *(words if isinstance(words, list) else []),
+        ]
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,13 @@ def restoring_logs() -> Iterator[None]:
 class JobWorkers(IsolatedWorkers):
     """Workers that log to the files that this process logs to."""
 
-    def map(self, task: Callable[[Item], Output], items: Sequence[Item], **options: Any) -> Iterator[Output]:  # type: ignore[override]
+    def map(self, task: Callable[[Item], Output], items: Sequence[Item], **options: Any) -> Iterator[Output]:
         root = logging.getLogger()
-        files = {handler.baseFilename: handler.formatter for handler in root.handlers if isinstance(handler, logging.FileHandler)}
+        files = {
+            handler.baseFilename: handler.formatter
+            for handler in root.handlers
+            if isinstance(handler, logging.FileHandler)
+        }
         return super().map(partial(_logging_to, files, root.level, task), items, **options)
 
 

@@ -42,7 +42,8 @@ class JobConfig:
     def read(cls, config: DictConfig, number: int, files: tuple[Path, ...]) -> "JobConfig":
         """Resolve the config of the job that has this number in the whole sweep."""
         # A resumed sweep launches only some jobs, and ${hydra:job.num} must not depend on which.
-        with read_write(HydraConfig.get()) as hydra:  # type: ignore[arg-type]
+        hydra: Any = HydraConfig.get()
+        with read_write(hydra):
             hydra.job.num = number
             hydra.job.id = hydra.job.get("id", str(number))
         values = {str(key): _plain(config[key]) for key in config if key != "hydra"}

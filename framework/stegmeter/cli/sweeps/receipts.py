@@ -37,7 +37,10 @@ class Receipts:
 
     def put(self, receipt: Receipt) -> None:
         """Keep a job's receipt."""
-        fields = vars(receipt) | {"results": [result.to_json().decode() for result in receipt.results]}
+        fields = vars(receipt) | {
+            "requests": [vars(request) for request in receipt.requests],
+            "results": [result.to_json().decode() for result in receipt.results],
+        }
         with replacing(self.folder / f"{receipt.number}.json") as partial:
             partial.write_text(json.dumps(fields), encoding="utf-8")
 
@@ -46,7 +49,7 @@ class Receipts:
         receipts = {}
         for path in self.folder.glob("*.json"):
             fields = json.loads(path.read_bytes())
-            fields["requests"] = [Request(*request) for request in fields["requests"]]
+            fields["requests"] = [Request(**request) for request in fields["requests"]]
             fields["results"] = [Result.from_json(result.encode()) for result in fields["results"]]
             receipts[fields["number"]] = Receipt(**fields)
         return receipts

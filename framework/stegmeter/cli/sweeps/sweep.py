@@ -127,7 +127,9 @@ class Sweep:
         if isinstance(value, IntervalSweep):
             if self.is_grid:
                 raise SettingError(f"{axis.input_line} has no end of values; add hydra/sweeper=optuna to search them")
-            return [f"{key}={(value.start + value.end) / 2}"]
+            assert value.start is not None and value.end is not None
+            middle = type(value.start)((value.start + value.end) / 2)
+            return [f"{key}={middle}"]
         values = [f"{key}={text}" for text in axis.sweep_iterator(Transformer.str)]
         chooses_plugins = key in ROLES or key.endswith((".base", ".name"))
         return values if self.is_grid or chooses_plugins else values[:1]

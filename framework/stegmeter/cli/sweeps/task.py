@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -56,7 +57,8 @@ class Task:
         show_log()
         if os.getppid() == self.parent:
             die_with(self.parent)
-        launched: int = HydraConfig.get().job.get("num", 0)
+        # A plain run has no number.
+        launched: int = OmegaConf.select(cast(DictConfig, HydraConfig.get()), "job.num", default=0)
         number = self.remaining[launched].number if self.remaining else launched
         prefix = f"[{launched + 1}/{len(self.remaining)}] " if len(self.remaining) > 1 else ""
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigLoadError
-from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
 from stegmeter.errors import SettingError
