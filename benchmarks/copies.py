@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import simplejpeg
-from common import machine, show
 
 import stegmeter
+from common import machine, show
 from stegmeter.core.dct import block_dct
 from stegmeter.core.sender import Sender
 from stegmeter.covers.copies import group_copies, picture_position, signature
@@ -66,7 +66,10 @@ def folder(options):
         signatures.append(signed)
         signing += seconds
     groups, grouping = timed(group_copies, signatures)
-    show([[names[first], name] for name, first in zip(names, groups) if names[first] != name], ["Picture", "Copy"])
+    show(
+        [[names[first], name] for name, first in zip(names, groups, strict=True) if names[first] != name],
+        ["Picture", "Copy"],
+    )
     steps = {"checking the files": checking, "signatures": signing, "grouping": grouping}
     show(
         [[step, f"{spent:.2f}", f"{spent / checking:.0%}"] for step, spent in steps.items()], ["Step", "CPU s", "Share"]
@@ -98,7 +101,7 @@ def recall(options):
         found = np.count_nonzero(groups[len(paths) :] == groups[chosen])
         stays = [
             (picture_position(copy) < 0.4) == (picture_position(signatures[index]) < 0.4)
-            for copy, index in zip(made, chosen)
+            for copy, index in zip(made, chosen, strict=True)
         ]
         rows.append([kind, f"{found} of {len(made)}", f"{np.mean(stays):.1%}"])
     show(rows, ["Copy", "Grouped", "Same side of position 0.4"])

@@ -9,7 +9,6 @@ import simplejpeg
 from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
 from scipy.stats import kstest
-from support import photo
 
 import stegmeter
 from stegmeter import Pixels
@@ -19,6 +18,7 @@ from stegmeter.covers.signatures import SIGNATURE
 from stegmeter.covers.sources import Demo
 from stegmeter.covers.stego_check import is_stego_of
 from stegmeter.files.images import parse_image
+from support import photo
 
 
 def grey(values):
@@ -82,7 +82,7 @@ def test_a_jpeg_is_signed_as_its_pixels_are(shape):
 @pytest.mark.parametrize("shape", [(32, 32), (37, 51), (64, 64), (128, 96), (203, 290)])
 def test_every_orientation_and_quality_is_one_picture(shape):
     pictures = [photo(seed, *shape) for seed in range(2)]
-    for turned in zip(*map(orientations, pictures)):
+    for turned in zip(*map(orientations, pictures), strict=True):
         assert groups(map(Pixels, [*pictures, *turned])) == [0, 1, 0, 1]
         for quality in (50, 60, 75, 95):
             copies = [saved(pixels, quality) for pixels in turned]

@@ -114,12 +114,12 @@ def _same_layout(first: Array, second: Array) -> bool:
 
 @kernel
 def _same_detail(first: Array, second: Array, tolerance: int) -> bool:
-    distance, energy = 0, 0
+    distance = energy = np.int64(0)
     for place in range(len(first)):
         one, other = np.int64(first[place]), np.int64(second[place])
         distance += (one - other) ** 2
         energy += one**2 + other**2
-    return distance <= tolerance and 100 * distance < _DETAIL_PERCENT * energy
+    return bool(distance <= tolerance and 100 * distance < _DETAIL_PERCENT * energy)
 
 
 @kernel
