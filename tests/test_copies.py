@@ -82,7 +82,7 @@ def test_a_jpeg_is_signed_as_its_pixels_are(shape):
 @pytest.mark.parametrize("shape", [(32, 32), (37, 51), (64, 64), (128, 96), (203, 290)])
 def test_every_orientation_and_quality_is_one_picture(shape):
     pictures = [photo(seed, *shape) for seed in range(2)]
-    for turned in zip(*map(orientations, pictures)):
+    for turned in zip(*map(orientations, pictures), strict=True):
         assert groups(map(Pixels, [*pictures, *turned])) == [0, 1, 0, 1]
         for quality in (50, 60, 75, 95):
             copies = [saved(pixels, quality) for pixels in turned]
