@@ -18,6 +18,8 @@ from stegmeter.files.errors import GreyImageError
 LOSSLESS = "lossless"
 
 _SKETCH_SIDE = 4
+# Grey levels by which a region of a stego may differ from its cover's.
+_SKETCH_TOLERANCE = 8
 
 
 class CoverFile(NamedTuple):
@@ -55,6 +57,10 @@ class CoverFile(NamedTuple):
     chroma: str = ""
     sketch: list[int] = []  # noqa: RUF012
     signatures: list[str] = []  # noqa: RUF012
+
+    def resembles(self, other: "CoverFile") -> bool:
+        """Return whether the two are as alike, region by region, as a cover and its stego."""
+        return bool(np.abs(np.subtract(self.sketch, other.sketch)).max() <= _SKETCH_TOLERANCE)
 
 
 def inspect_file(source: Source, name: str, preparation: Preparation) -> CoverFile:

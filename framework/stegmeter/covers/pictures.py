@@ -19,8 +19,11 @@ from stegmeter.errors import SettingError
 from stegmeter.extensions.framework_code import code_digest
 from stegmeter.storage.cache import Address, Arrays, Cache, decode, encode
 
-# Comparing every pair of a large group would take too long, and a folder with stegos has them in many groups.
-_MOST_COMPARED = 24
+# A folder with stegos has them in most groups of close copies, so a sample of the groups and their members tells.
+_MOST_GROUPS = 100
+_MOST_MEMBERS = 6
+# A few in a hundred re-saved copies pass for stegos.
+_TELLING_SHARE = 0.25
 
 
 def find_pictures(files: Sequence[CoverFile], cache: Cache) -> Array:
@@ -42,21 +45,14 @@ def numbered_in_order(pictures: Array) -> Array:
 
 def refuse_stegos(survey: Survey, pictures: Array, cache: Cache) -> None:
     """Refuse covers among which one is a stego of another. Called covers, stegos would raise every P_E."""
-    alike = defaultdict(list)
-    for file, picture in zip(survey.files, pictures.tolist(), strict=True):
-        alike[picture, file.is_jpeg, file.table, file.height, file.width].append(file)
-    groups = [group[:_MOST_COMPARED] for group in alike.values() if len(group) > 1]
+    groups = _close_copies(survey.files, pictures)[:_MOST_GROUPS]
     if not groups:
         return
     as_read = Survey(survey.source, Preparation(colour=survey.preparation.colour), survey.files)
 
     def first_pair() -> Arrays:
-        for group in groups:
-            images = {file.name: brightness_of(as_read.load(file).image) for file in group}
-            for first, second in combinations(sorted(images), 2):
-                if is_stego_of(images[first], images[second]):
-                    return {"pair": encode([first, second])}
-        return {"pair": encode(None)}
+        pairs = [pair for group in groups if (pair := _stego_pair(as_read, group))]
+        return {"pair": encode(pairs[0] if len(pairs) >= _TELLING_SHARE * len(groups) else None)}
 
     compared = [[(file.name, file.identity) for file in group] for group in groups]
     address = Address("surveys", digest("stegos", compared, code_digest(__name__)))
@@ -65,6 +61,31 @@ def refuse_stegos(survey: Survey, pictures: Array, cache: Cache) -> None:
             f"{survey.source} holds stegos among its covers: {pair[0]} and {pair[1]} differ only as embedding "
             "would change them. Give a folder of covers alone (covers.subfolder or covers.names can choose them)"
         )
+
+
+def _close_copies(files: Sequence[CoverFile], pictures: Array) -> list[list[CoverFile]]:
+    """Group the copies that have one kind, table, size and orientation, as a cover and its stego do."""
+    by_picture: dict[int, list[list[CoverFile]]] = defaultdict(list)
+    for file, picture in zip(files, pictures.tolist(), strict=True):
+        group = next((group for group in by_picture[picture] if _is_close(group[0], file)), None)
+        if group is None:
+            by_picture[picture].append([file])
+        elif len(group) < _MOST_MEMBERS:
+            group.append(file)
+    return [group for groups in by_picture.values() for group in groups if len(group) > 1]
+
+
+def _is_close(first: CoverFile, second: CoverFile) -> bool:
+    same_form = all(getattr(first, fact) == getattr(second, fact) for fact in ("is_jpeg", "table", "height", "width"))
+    return same_form and first.resembles(second)
+
+
+def _stego_pair(survey: Survey, group: Sequence[CoverFile]) -> list[str] | None:
+    images = {file.name: brightness_of(survey.load(file).image) for file in group}
+    for first, second in combinations(sorted(images), 2):
+        if is_stego_of(images[first], images[second]):
+            return [first, second]
+    return None
 
 
 def _link(files: Sequence[CoverFile]) -> Array:

@@ -73,11 +73,11 @@ class Splitter:
 
     def split(self, number: int) -> Split:
         """Return a split, or refuse it if one of its parts is empty."""
-        copies = np.bincount(self.pictures)
-        order = generator("split", self.seed, number).permutation(copies.size).argsort()
-        covers_before = np.empty_like(copies)
-        covers_before[order] = np.cumsum(copies[order]) - copies[order]
-        place = covers_before[self.pictures]
+        ranks = generator("split", self.seed, number).permutation(self.pictures.size)
+        # Copies follow the first of them, so that one pair of copies hardly changes the split of a large set.
+        first_covers = np.unique(self.pictures, return_index=True)[1]
+        picture_ranks = ranks[first_covers][self.pictures]
+        place = np.searchsorted(np.sort(picture_ranks), picture_ranks)
 
         training = place < self.sizes.training
         seen = place < self.sizes.training + self.sizes.validation

@@ -13,8 +13,6 @@ from stegmeter.covers.survey import Survey
 from stegmeter.errors import SettingError
 from stegmeter.files.unread import unread_digest
 
-# Grey levels by which a region of a stego may differ from its cover's.
-_SKETCH_TOLERANCE = 8
 # A program that embeds where nothing is read does so in every file, so a few tell.
 _FILES_CHECKED_FOR_LOSS = 16
 
@@ -94,7 +92,7 @@ def _mismatch(cover: CoverFile, candidates: Sequence[CoverFile]) -> str:
         return "its stego has another quantisation table"
     if stego.samples != cover.samples:
         return "its stego has another chroma subsampling"
-    if np.abs(np.subtract(stego.sketch, cover.sketch)).max() > _SKETCH_TOLERANCE:
+    if not stego.resembles(cover):
         return "its stego shows another picture"
     return ""
 
