@@ -16,7 +16,12 @@ MIN_SIDE = 32
 
 
 def _frozen(array: Array) -> Array:
-    copy = np.array(array, np.int32, order="C")
+    array = np.asarray(array, np.int32)
+    if array.ndim == 4 and array.strides[-1] == array.itemsize:
+        # Blocks that view a plane are copied several times faster if each of their rows is one item.
+        copy = array.view(f"V{array.shape[-1] * array.itemsize}").copy().view(np.int32)
+    else:
+        copy = array.copy()
     copy.flags.writeable = False
     return copy
 

@@ -34,7 +34,7 @@ def require_writable(path: Path, overwrite: bool) -> None:
         raise SettingError(f"{path} exists; pass --overwrite to replace it")
     if _is_stream(path):
         return
-    folder = next(parent for parent in _target(path).parents if parent.exists())
+    folder = next(parent for parent in _target(path).absolute().parents if parent.exists())
     if not folder.is_dir():
         raise SettingError(f"{path} cannot be written, because {folder} is not a folder")
     if not os.access(folder, os.W_OK):
@@ -55,8 +55,8 @@ def writing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     else:
         target = _target(path)
         with replacing(target) as partial:
-            partial.touch(0o600 if private else 0o666)
-            with partial.open("wb") as file:
+            mode = 0o600 if private else 0o666
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 if target.exists() and not private:
                     partial.chmod(stat.S_IMODE(target.stat().st_mode))
                 yield file
@@ -74,7 +74,7 @@ def _is_stream(path: Path) -> bool:
 
 def _target(path: Path) -> Path:
     """Return where a path's links end."""
-    return Path(os.path.realpath(path))
+    return path.resolve() if path.is_symlink() else path
 
 
 def _descriptor(path: Path) -> int | None:
@@ -83,7 +83,7 @@ def _descriptor(path: Path) -> int | None:
         return _STANDARD_OUTPUT_DESCRIPTOR
     link = path
     for _ in range(_MAX_LINKS):
-        if link.name.isdecimal() and _target(link.parent) == _target(Path("/dev/fd")):
+        if link.name.isdecimal() and link.parent.resolve() == Path("/dev/fd").resolve():
             return int(link.name)
         if not link.is_symlink():
             return None

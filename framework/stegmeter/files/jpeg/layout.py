@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stegmeter.core.arrays import Array
+from stegmeter.core.colour import PLANES
 from stegmeter.errors import ImageError
 from stegmeter.files.jpeg import segments as markers
 from stegmeter.files.jpeg.frames import Frame, parse_frame
@@ -81,19 +82,26 @@ class Layout(NamedTuple):
 
     def scan_data(self) -> list[bytes]:
         """Return the coded data of each scan."""
-        return [self.data[scan.header.end : scan.end] for scan in self.scans]
+        scans = [self.data[scan.header.end : scan.end] for scan in self.scans]
+        return list(map(_without_final_zeros, scans)) if self.frame.is_arithmetic else scans
 
-    def bare_picture(self, scan_data: Sequence[bytes]) -> bytes:
-        """Return a file of this data without metadata, stray bytes, or anything else that libjpeg warns of."""
+    def bare_picture(self, scan_data: Sequence[bytes], planes: int = PLANES) -> bytes:
+        """Return a file of this data without metadata, stray bytes, or anything else that libjpeg warns of.
+
+        It has only the scans that the first so many planes need.
+        """
         pieces = [markers.SIGNATURE]
-        scans = iter(scan_data)
+        scans = zip(self.scans, scan_data, strict=True)
         for segment in self.segments:
             if segment.marker in _CODING_MARKERS:
                 pieces.append(self.data[segment.start : segment.end])
             elif segment.marker == markers.SCAN:
+                scan, data = next(scans)
+                if min(scan.planes) >= planes:
+                    continue
                 # A sequential scan holds everything, whatever its last three bytes say. Some phones write zeros.
                 content = segment.content if self.frame.is_progressive else segment.content[:-3] + markers.WHOLE_BAND
-                pieces += [segment_bytes(markers.SCAN, content), next(scans)]
+                pieces += [segment_bytes(markers.SCAN, content), data]
         return b"".join([*pieces, markers.END_MARKER])
 
 
@@ -128,6 +136,12 @@ def parse_layout(data: bytes) -> Layout:
     for plane in range(len(frame.components)):
         _require_every_bit([scan.band for scan in scans if plane in scan.planes])
     return Layout(data, segments, frame, [table for _, table in sorted(table_of_plane.items())], scans)
+
+
+def _without_final_zeros(data: bytes) -> bytes:
+    """Cut off padding, as an arithmetic decoder reads zeros past the end anyway. A zero after 0xFF is stuffing."""
+    kept = len(data.rstrip(b"\0"))
+    return data[: kept + 1] if data.endswith(b"\xff", 0, kept) else data[:kept]
 
 
 def _frame(segments: list[Segment]) -> Frame:

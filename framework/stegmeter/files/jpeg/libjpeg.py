@@ -33,9 +33,6 @@ def opened(picture: bytes) -> Any:
 
 def saved(file: Any) -> bytes:
     """Return the file that jpegio writes for its object."""
-    # jpegio leaves these uninitialised for a plane that is not in the first scan.
-    for index, component in enumerate(file.comp_info):
-        component.dc_tbl_no = component.ac_tbl_no = min(index, 1)
     with _scratch(b"") as path:
         file.write(path)
         return Path(path).read_bytes()

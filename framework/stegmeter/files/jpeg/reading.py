@@ -1,7 +1,5 @@
 """From a JPEG file to its planes."""
 
-import re
-
 from stegmeter.core.colour import PLANES, ColourJpeg
 from stegmeter.core.dct import as_blocks
 from stegmeter.core.images import Jpeg
@@ -14,9 +12,6 @@ from stegmeter.files.jpeg.scans import read_scans
 from stegmeter.files.jpeg.segments import damaged
 from stegmeter.files.jpeg.tokens import coded
 from stegmeter.files.jpeg.writing import rewrite
-
-# A zero right after 0xFF is stuffing.
-_FINAL_ZEROS = re.compile(rb"(?<![\x00\xff])\x00+\Z|(?<=\xff\x00)\x00+\Z")
 
 
 def parse_jpeg(data: bytes, name: str, *, verify: bool = True) -> Jpeg:
@@ -31,9 +26,10 @@ def parse_colour_jpeg(data: bytes, name: str, *, verify: bool = True) -> ColourJ
     layout = parse_layout(data)
     if len(layout.frame.components) < PLANES:
         raise GreyImageError
-    luminance, *chroma = layout.frame.components
-    if any(luminance.down % each.down or luminance.across % each.across for each in chroma):
-        raise ImageError("a JPEG whose chroma is not subsampled by whole factors, so only its luminance can be used")
+    luminance, blue, red = layout.frame.components
+    is_alike = (blue.down, blue.across) == (red.down, red.across)
+    if not is_alike or luminance.down % blue.down or luminance.across % blue.across:
+        raise ImageError("a JPEG with an irregular chroma sampling, so that only its luminance can be used")
     image = ColourJpeg(_planes(layout, PLANES, name, verify))
     for plane in image.planes:
         _remember_file(plane, data)
@@ -47,12 +43,11 @@ def _remember_file(plane: Jpeg, data: bytes) -> None:
 
 def _planes(layout: Layout, count: int, name: str, verify: bool) -> tuple[Jpeg, ...]:
     scan_data = layout.scan_data()
-    picture = layout.bare_picture(scan_data)
     # jpegio would print a warning about padding at each reading.
     looks_padded = any(data.endswith(b"\0\0") for data in scan_data)
-    if (verify or looks_padded) and libjpeg.complaint(picture):
-        picture = _without_padding(layout)
-    arrays = libjpeg.opened(picture).coef_arrays
+    if (verify or looks_padded) and (complaint := libjpeg.complaint(layout.bare_picture(scan_data))):
+        scan_data = _without_padding(layout, complaint)
+    arrays = libjpeg.opened(layout.bare_picture(scan_data, count)).coef_arrays
     return tuple(
         Jpeg(
             as_blocks(arrays[index]),
@@ -65,19 +60,17 @@ def _planes(layout: Layout, count: int, name: str, verify: bool) -> tuple[Jpeg, 
     )
 
 
-def _without_padding(layout: Layout) -> bytes:
-    """Return the bare picture of a file that libjpeg complains of, or refuse it as damaged.
+def _without_padding(layout: Layout, complaint: str) -> list[bytes]:
+    """Return the scans' data of a file that libjpeg complains of, or refuse it as damaged.
 
     libjpeg says the same of padding as of damage, and simplejpeg turns down rare samplings.
     """
-    if not layout.frame.is_arithmetic:
-        pairs = zip(read_scans(layout), layout.scans, strict=True)
-        return layout.bare_picture([coded(content.tokens, scan.tables) for content, scan in pairs])
-    # An arithmetic decoder reads zeros past the end of a scan anyway.
-    picture = layout.bare_picture([_FINAL_ZEROS.sub(b"", data) for data in layout.scan_data()])
-    cause = libjpeg.complaint(picture)
-    if cause is None:
-        return picture
-    if "subsampling" in cause:
-        raise ImageError("an arithmetic-coded JPEG with a rare chroma sampling, which cannot be checked for damage")
-    raise damaged(cause)
+    if layout.frame.is_arithmetic:
+        if "subsampling" in complaint:
+            raise ImageError("an arithmetic-coded JPEG with a rare chroma sampling, which cannot be checked for damage")
+        raise damaged(complaint)
+    contents = read_scans(layout)
+    if any(content.has_leftovers for content in contents):
+        raise damaged("picture data is left over after the last block")
+    pairs = zip(contents, layout.scans, strict=True)
+    return [coded(content.tokens, scan.tables) for content, scan in pairs]

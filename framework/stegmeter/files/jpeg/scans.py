@@ -28,15 +28,18 @@ class ReadScan(NamedTuple):
         In a scan with DC coefficients, where each block's tokens begin and end.
     padding : bytes
         What the file holds between the last block and the next marker.
+    has_leftovers : bool
+        Whether picture data, and not just padding, follows the last block of the scan or of a restart interval.
     """
 
     tokens: Array
     spans: Array
     padding: bytes
+    has_leftovers: bool
 
 
 def read_scans(layout: Layout) -> list[ReadScan]:
-    """Return the content of each scan, or refuse a file whose picture data is not whole."""
+    """Return the content of each scan, or refuse a file whose picture data cannot be decoded."""
     frame = layout.frame
     nonzero = [np.zeros(np.prod(frame.blocks(plane)), np.int64) for plane in range(len(frame.components))]
     pairs = zip(layout.scans, layout.scan_data(), strict=True)
@@ -80,6 +83,7 @@ class _Reader:
 
     def read(self) -> ReadScan:
         start = size = position = 0
+        has_leftovers = False
         for first_mcu, end in zip(range(0, self.mcus, self.interval), self.ends, strict=True):
             if first_mcu:
                 self.tokens[size] = RESTART << KEY_SHIFT
@@ -88,9 +92,9 @@ class _Reader:
             if position > 8 * end:
                 raise damaged("its picture data is garbled, or ends early")
             if position <= 8 * (end - 1) and not self._is_padding(position, end):
-                raise damaged("picture data is left over after the last block")
+                has_leftovers = True
             start = end
-        return ReadScan(self.tokens[:size], self.spans, self._stored_from(-(-position // 8)))
+        return ReadScan(self.tokens[:size], self.spans, self._stored_from(-(-position // 8)), has_leftovers)
 
     def _read_interval(self, mcus: slice, position: int, limit: int, size: int) -> tuple[int, int]:
         source = self.words, position, limit
@@ -112,23 +116,34 @@ class _Reader:
         what damage leaves over is whole MCUs, which end in such a byte.
         """
         used = -(-position // 8)
-        if not self._is_filled_with_ones(position) or self.plain[max(used - len(_HOLE), 0) : used].tobytes() == _HOLE:
+        if self.plain[max(used - len(_HOLE), 0) : used].tobytes() == _HOLE:
             return False
         if not self.plain[used:end].any():
-            return True
+            return self._is_filled_with_ones(position) or self._spare_bits(position) == 0
+        if not self._is_filled_with_ones(position):
+            return False
         # The MCUs of other scans cannot be read without the blocks that they belong to.
         if self.scan.band.first > 0 or self.scan.band.refines:
             return False
-        spans = np.empty_like(self.spans[:1])
-        tokens = token_room(self.scan, spans.size)
+        return not any(self._ends_like_a_scan(position, end, first) for first in range(self.spans.shape[1]))
+
+    def _ends_like_a_scan(self, position: int, end: int, first_block: int) -> bool:
+        """Tell whether the rest of an interval, if it starts at this block of an MCU, ends with a whole MCU."""
+        tokens = token_room(self.scan, self.spans.shape[1])
         while position <= 8 * (end - 1):
+            slots = [each[first_block:] for each in self.slots]
+            spans = np.empty((1, len(slots[0]), 2), np.int64)
             source = self.words, position, 8 * end
-            position, _ = read_blocks(*source, self.lookup, *self.slots, self.scan.band.last, tokens, 0, spans)
-        return position > 8 * end or not self._is_filled_with_ones(position)
+            position, _ = read_blocks(*source, self.lookup, *slots, self.scan.band.last, tokens, 0, spans)
+            first_block = 0
+        return position <= 8 * end and self._is_filled_with_ones(position)
 
     def _is_filled_with_ones(self, position: int) -> bool:
-        ones = (1 << (-position % 8)) - 1
-        return int(self.plain[position // 8]) & ones == ones
+        return self._spare_bits(position) == (1 << (-position % 8)) - 1
+
+    def _spare_bits(self, position: int) -> int:
+        """Return the bits from a position to the end of its byte."""
+        return int(self.plain[position // 8]) % (1 << (-position % 8))
 
     def _stored_from(self, used: int) -> bytes:
         """Return the scan's bytes, as the file has them, that come after so many plain ones."""

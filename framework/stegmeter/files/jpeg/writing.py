@@ -13,7 +13,7 @@ from stegmeter.files.jpeg import libjpeg
 from stegmeter.files.jpeg import segments as markers
 from stegmeter.files.jpeg.encoding import EMPTY, KEPT, write_band, write_blocks, write_dc_bits
 from stegmeter.files.jpeg.frames import PADDING, Frame, block_order
-from stegmeter.files.jpeg.huffman import HuffmanTable, can_code, optimal_definition
+from stegmeter.files.jpeg.huffman import FIRST_AC_SLOT, HuffmanTable, can_code, optimal_definition
 from stegmeter.files.jpeg.layout import MODES, ZIGZAG, Layout, Scan, parse_layout
 from stegmeter.files.jpeg.offsets import offset_edits
 from stegmeter.files.jpeg.scans import ReadScan, read_scans, restart_interval, slots_in_mcu, token_room
@@ -42,7 +42,7 @@ def scan_tokens(frame: Frame, scan: Scan, planes: Planes, old: ReadScan | None) 
     if old is not None and not own:
         return old.tokens
     order = block_order(frame, scan.planes)
-    values = np.concatenate([planes[plane].values.reshape(-1, MODES) for plane in own])
+    values = _joined([planes[plane].values.reshape(-1, MODES) for plane in own])
     interval = restart_interval(scan, len(order.blocks))
     tokens = token_room(scan, order.blocks.size)
     first, last, lowest_bit, refines = scan.band
@@ -62,6 +62,13 @@ def scan_tokens(frame: Frame, scan: Scan, planes: Planes, old: ReadScan | None) 
         return tokens[: write_dc_bits(values, blocks, lowest_bit, interval, *kept, tokens)]
     slots = slots_in_mcu(scan, order.members)
     return tokens[: write_blocks(values, blocks, order.members, *slots, last, lowest_bit, interval, *kept, tokens)]
+
+
+def _joined(parts: list[Array]) -> Array:
+    """Return the rows of all parts as one array. It is read-only either way, so that each kernel compiles once."""
+    joined = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    joined.flags.writeable = False
+    return joined
 
 
 def _quantisation_edits(layout: Layout, planes: Planes) -> list[Edit]:
@@ -121,6 +128,13 @@ def _arithmetic_edits(layout: Layout, planes: Planes) -> list[Edit]:
     file = libjpeg.opened(layout.bare_picture(layout.scan_data()))
     for index, plane in planes.items():
         file.coef_arrays[index][...] = as_plane(plane.values)
+    # jpegio takes these from the first scan, and leaves them uninitialised for a plane that is not in it.
+    for scan in layout.scans:
+        for index, dc_slot, ac_slot in zip(scan.planes, scan.dc_slots, scan.ac_slots, strict=True):
+            if scan.band.first == 0 and not scan.band.refines:
+                file.comp_info[index].dc_tbl_no = dc_slot
+            if scan.band.last > 0:
+                file.comp_info[index].ac_tbl_no = ac_slot - FIRST_AC_SLOT
     new = parse_layout(libjpeg.saved(file))
     scan_data = iter(new.scan_data())
     pieces = []

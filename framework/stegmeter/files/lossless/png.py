@@ -18,7 +18,7 @@ _HAS_COLOUR, _PALETTE = 2, 3
 _COLOUR_TYPE_OF_CHANNELS = {1: 0, 2: 4, 3: 2, 4: 6}
 # Each pass of an interlaced picture: its first row and column, and its steps down and across.
 _ADAM7 = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
-# The zlib level that each of the four hints in a stream's header usually stands for.
+# The level that each of the four hints in a stream's header usually stands for.
 _LEVELS = (1, 3, 6, 9)
 _NO_FILTER, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _PORTABLE = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"iCCP", b"eXIf", b"pHYs"}
@@ -144,6 +144,8 @@ class Png(LosslessFile):
         return b"".join(level.to_bytes(2) for level in levels)
 
     def _compressed(self, samples: Array) -> bytes:
+        import imagecodecs  # Its libdeflate is several times faster than zlib.
+
         old_stream = self._content(b"IDAT")
         stored = samples.astype(f">u{samples.itemsize}")
         passes = [stored]
@@ -156,10 +158,7 @@ class Png(LosslessFile):
         for part in rows:
             filters = np.frombuffer(old_rows, np.uint8)[len(filtered) :: 1 + part.shape[1]][: len(part)]
             filtered += _filtered(part, filters, samples.shape[2] * samples.itemsize).tobytes()
-        # libpng and Pillow tune zlib in this way to rows that are filtered.
-        strategy = zlib.Z_FILTERED if filters.any() else zlib.Z_DEFAULT_STRATEGY
-        compressor = zlib.compressobj(_LEVELS[old_stream[1] >> 6], strategy=strategy)
-        return compressor.compress(filtered) + compressor.flush()
+        return bytes(imagecodecs.deflate_encode(filtered, level=_LEVELS[old_stream[1] >> 6]))
 
     def bound_content(self) -> list[str]:
         kinds = {chunk.kind for chunk in self._parts.chunks} - _PORTABLE

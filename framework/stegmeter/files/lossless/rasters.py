@@ -56,11 +56,14 @@ class Raster:
     def samples_with(self, levels: Array) -> Array:
         """Return the samples that have these levels. A deep sample moves by whole levels, and keeps its finer part."""
         samples = self.samples.copy()
+        if self.white == WHITE:
+            samples[..., : levels.shape[2]] = levels
+            return samples
         changed = np.nonzero(levels != self.levels)
         step = self.white / WHITE
         finer_part = self.shown[changed] - self.levels[changed] * step
         # Rounding to a whole sample must not reach the next level.
-        reach = max(step - 1, 0) / 2 * (1 - 1e-9)
+        reach = (step - 1) / 2 * (1 - 1e-9)
         samples[changed] = np.rint(levels[changed] * step + finer_part.clip(-reach, reach)).clip(0, self.white)
         return samples
 

@@ -14,7 +14,7 @@ from stegmeter.files.lossless.rasters import DEEP_WHITE, Raster, raster_of, requ
 if TYPE_CHECKING:
     import tifffile
 
-_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2
+_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE = 0, 1, 2, 3
 _UNSIGNED = 1
 # None, LZW, Deflate under both its numbers, PackBits, LZMA and Zstandard.
 _PLAIN_COMPRESSIONS = {1, 5, 8, 32946, 32773, 34925, 50000}
@@ -102,7 +102,13 @@ class Tiff(LosslessFile):
     def with_samples(self, samples: Array) -> bytes:
         import tifffile
 
-        strips = self._strips(samples)
+        stored = np.empty(self._page.shaped, samples.dtype)
+        self._upright(stored)[...] = self._flipped_if_negative(samples)
+        if self._page.is_final:
+            start = self._page.dataoffsets[0]
+            plain = stored.astype(stored.dtype.newbyteorder(self._file.byteorder), copy=False)
+            return b"".join([self.data[:start], plain.data, self.data[start + stored.nbytes :]])
+        strips = self._strips(stored)
         data = bytearray(self.data)
         starts = _replace(data, sorted(zip(self._page.dataoffsets, self._page.databytecounts, strict=True)), strips)
         file = io.BytesIO(data)
@@ -113,13 +119,11 @@ class Tiff(LosslessFile):
             tags[code].overwrite(numbers, dtype=_LONG if outgrown else None)
         return file.getvalue()
 
-    def _strips(self, samples: Array) -> list[bytes]:
+    def _strips(self, stored: Array) -> list[bytes]:
         """Return the strips or tiles of these samples, stored as the page stores its own."""
         import tifffile
 
         page = self._page
-        stored = np.empty(page.shaped, samples.dtype)
-        self._upright(stored)[...] = self._flipped_if_negative(samples)
         file = io.BytesIO()
         tifffile.imwrite(
             file,
@@ -140,6 +144,8 @@ class Tiff(LosslessFile):
 
     def bound_content(self) -> list[str]:
         names = sorted({f"{tag.name} tag" for tag in self._page.tags if tag.code not in _PORTABLE_TAGS})
+        if self._page.photometric not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE):
+            names.append("CMYK or YCbCr colours")
         with decoding():
             return ["other pages", *names] if len(self._file.pages) > 1 else names
 
