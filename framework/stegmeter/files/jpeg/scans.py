@@ -46,6 +46,16 @@ def read_scans(layout: Layout) -> list[ReadScan]:
     return [_Reader(frame, scan, data, nonzero[scan.planes[0]]).read() for scan, data in pairs]
 
 
+def with_padding(frame: Frame, scan: Scan, data: bytes, old: ReadScan) -> bytes:
+    """Return a scan's new data with its old padding, unless that would now pass for damage, as noise rarely does."""
+    if old.has_leftovers or not old.padding:
+        return data
+    padded = data + old.padding
+    if scan.band.first == 0 and _Reader(frame, scan, padded, np.empty(0, np.int64)).read().has_leftovers:
+        return data
+    return padded
+
+
 def token_room(scan: Scan, blocks: int) -> Array:
     """Return an array that holds any tokens of a scan: two for a coefficient at most, and a few for a block."""
     return np.empty(blocks * (2 * (scan.band.last - scan.band.first) + 8), np.int32)
@@ -131,10 +141,10 @@ class _Reader:
         """Tell whether the rest of an interval, if it starts at this block of an MCU, ends with a whole MCU."""
         tokens = token_room(self.scan, self.spans.shape[1])
         while position <= 8 * (end - 1):
-            slots = [each[first_block:] for each in self.slots]
-            spans = np.empty((1, len(slots[0]), 2), np.int64)
+            dc_slots, ac_slots = (each[first_block:] for each in self.slots)
+            spans = np.empty((1, len(dc_slots), 2), np.int64)
             source = self.words, position, 8 * end
-            position, _ = read_blocks(*source, self.lookup, *slots, self.scan.band.last, tokens, 0, spans)
+            position, _ = read_blocks(*source, self.lookup, dc_slots, ac_slots, self.scan.band.last, tokens, 0, spans)
             first_block = 0
         return position <= 8 * end and self._is_filled_with_ones(position)
 

@@ -16,7 +16,7 @@ from stegmeter.files.jpeg.frames import PADDING, Frame, block_order
 from stegmeter.files.jpeg.huffman import FIRST_AC_SLOT, HuffmanTable, can_code, optimal_definition
 from stegmeter.files.jpeg.layout import MODES, ZIGZAG, Layout, Scan, parse_layout
 from stegmeter.files.jpeg.offsets import offset_edits
-from stegmeter.files.jpeg.scans import ReadScan, read_scans, restart_interval, slots_in_mcu, token_room
+from stegmeter.files.jpeg.scans import ReadScan, read_scans, restart_interval, slots_in_mcu, token_room, with_padding
 from stegmeter.files.jpeg.segments import HEAD_BYTES, Edit, edited, segment_bytes
 from stegmeter.files.jpeg.tokens import coded, symbol_counts
 
@@ -57,7 +57,9 @@ def scan_tokens(frame: Frame, scan: Scan, planes: Planes, old: ReadScan | None) 
         numbers = order.blocks[:, columns]
         blocks[:, columns] = np.where(numbers == PADDING, padding, first_row + numbers)
         first_row += planes[plane].values.size // MODES
-    kept = (np.empty(0, np.int32), np.empty((0, 0, 2), np.int64)) if old is None else (old.tokens, old.spans)
+    kept: tuple[Array, Array] = (
+        (np.empty(0, np.int32), np.empty((0, 0, 2), np.int64)) if old is None else (old.tokens, old.spans)
+    )
     if refines:
         return tokens[: write_dc_bits(values, blocks, lowest_bit, interval, *kept, tokens)]
     slots = slots_in_mcu(scan, order.members)
@@ -92,7 +94,8 @@ def _huffman_edits(layout: Layout, planes: Planes) -> list[Edit]:
     for scan, old, new_tokens in zip(layout.scans, old_scans, tokens, strict=True):
         tables = {slot: successors.get(table, table) for slot, table in scan.tables.items()}
         if new_tokens is not old.tokens or tables != scan.tables:
-            edits.append(Edit(scan.header.end, scan.end, coded(new_tokens, tables) + old.padding))
+            data = with_padding(layout.frame, scan._replace(tables=tables), coded(new_tokens, tables), old)
+            edits.append(Edit(scan.header.end, scan.end, data))
     return edits
 
 
