@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_name  # type: ignore[import-untyped]
 from threadpoolctl import threadpool_info
 
 from stegmeter.core.arrays import Array
@@ -60,7 +60,8 @@ def distance(remembered: Outputs, found: Outputs) -> float:
 def arithmetic() -> str:
     """Identify how this process rounds: its processor, and the kernels that BLAS and NumPy chose for that."""
     numbers = generator("arithmetic").random((64, 64))
-    samples = [numbers @ numbers, numbers.astype(np.float32) @ numbers.astype(np.float32), np.exp(numbers)]
+    singles = numbers.astype(np.float32)
+    samples: list[Array] = [numbers @ numbers, singles @ singles, np.exp(numbers)]
     blas = sorted({str(library["architecture"]) for library in threadpool_info() if "architecture" in library})
     return digest(platform.machine(), get_host_cpu_name(), blas, [digest_bytes(each.tobytes()) for each in samples])
 

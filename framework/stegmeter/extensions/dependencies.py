@@ -12,7 +12,7 @@ from stegmeter.extensions.fingerprint import Fingerprint, edited, fingerprint
 from stegmeter.extensions.versions import Values, Version
 
 # The workspace's folders in which the framework lets plugins keep files.
-_WORK_FOLDERS = ("cache", "checkpoints", "models")
+_WORK_FOLDERS = ("cache", "models/checkpoints")
 
 
 @dataclass(frozen=True)

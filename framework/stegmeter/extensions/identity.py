@@ -91,12 +91,12 @@ class Parameters(_UsersWalk):
         return super().describe(value)
 
     def _of(self, plugin: str, instance: Any) -> dict[str, str]:
+        given = instance.get_params(deep=False)
         if isinstance(instance, Premade):
             # Its stegos count file by file, with their covers.
-            self.paths += filter(None, [instance.path])
-            return {}
+            self.paths += filter(None, [given.pop("path")])
         found = {}
-        for name, value in instance.get_params(deep=False).items():
+        for name, value in given.items():
             self._parameter = f"{plugin}.{name}"
             found[name] = self.digest(value)
         return found

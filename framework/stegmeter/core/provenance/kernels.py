@@ -36,7 +36,7 @@ class _KernelCache(FunctionCache):
     """numba's cache, with separate files for each state of what the kernel refers to."""
 
     def __init__(self, kernel: Any) -> None:
-        super().__init__(kernel.py_func)
+        super().__init__(kernel.py_func)  # type: ignore[no-untyped-call]
         self._kernel = kernel
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -45,7 +45,7 @@ class _KernelCache(FunctionCache):
         _compiled_with.setdefault(self._kernel, frozen)
         name = f"{self._impl.filename_base}-{frozen[:16]}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
-        return super().load_overload(sig, target_context)
+        return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 def cache_on_disk(kernel: Any) -> None:
