@@ -132,9 +132,18 @@ def test_an_edit_gives_a_new_key_and_undoing_it_the_old_one(sweep, route):
     assert not set(changed) & set(first)
 
 
-@pytest.mark.parametrize("code", [("int(os.getenv('POWER', 1))", ""), ("K", "K = int(os.environ.get('POWER', 1))")])
+@pytest.mark.parametrize(
+    "code",
+    [
+        ("int(os.getenv('POWER', 1))", ""),
+        ("K", "K = int(os.environ.get('POWER', 1))"),
+        ("K", "K = int(os.environ.setdefault('POWER', '1'))"),
+    ],
+)
 def test_an_environment_variable_counts_and_is_not_stored(sweep, monkeypatch, code):
     project(code[0], code[1] + "\nEVERYTHING = dict(os.environ)")
+    monkeypatch.setenv("POWER", "")
+    monkeypatch.delenv("POWER")
     monkeypatch.setenv("UNRELATED", "0")
     unset = sweep()
     monkeypatch.setenv("UNRELATED", "1")
@@ -259,6 +268,7 @@ class Mine(stegmeter.CostEmbedder):
     [
         ("k()", "def k(): return 1", "def k(): return 3"),
         ("K", "K = 1", "K = 3"),
+        ("k(2)", "k = np.sign", "k = np.square"),
         ("K['a'][0]", "K = {'a': np.ones(2)}", "K['a'][0] = 3"),
         ("k()", "K = 1\nk = functools.cache(lambda: K)", "K = 3"),
         ("k()", "K = 1\nk = stegmeter.kernel(lambda: K)", "K = 3"),

@@ -113,10 +113,10 @@ class Method:
             parameters=parameters,
             changed=changed,
             code=own.version(),
-            inputs=digest(sorted(given.files.values()), _further_code(code.version(), own.version(), recipe, is_users)),
+            inputs=digest(given.values, _further_code(code.version(), own.version(), recipe, is_users)),
             citation=str(getattr(plugin, "citation", "")),
         )
-        key = digest(account.name, plugin.__qualname__, given.values, record.code, record.inputs)
+        key = digest(account.name, plugin.__qualname__, record.code, record.inputs)
         return cls(record, key, recipe, dependencies, given.paths)
 
     @property
@@ -140,6 +140,7 @@ class Method:
         if not is_command:
             # A command goes on with the code that it began with, but a notebook outlives its edits.
             dependencies.code.require_as_imported(self.name)
+            pool.review()
         if not dependencies.is_users or dependencies.version:
             return self
         folder = workspace.absolute() / VERSIONS / self.key

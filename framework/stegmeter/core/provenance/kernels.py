@@ -41,11 +41,19 @@ class _KernelCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba asks before each compilation, by when the globals exist.
-        frozen = _Frozen(self._kernel).digest(self._kernel)
-        _compiled_with.setdefault(self._kernel, frozen)
+        walk = _Frozen(self._kernel)
+        frozen = walk.digest(self._kernel)
+        if not self._kernel.signatures:
+            _compiled_with[self._kernel] = frozen
         name = f"{self._impl.filename_base}-{frozen[:16]}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
-        return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        loaded = super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        if loaded is None:
+            # The callees are about to be compiled into it, as they are in memory.
+            for callee in walk.wrappers:
+                if callee is not self._kernel and hasattr(callee, "recompile"):
+                    refresh(callee)
+        return loaded
 
 
 def cache_on_disk(kernel: Any) -> None:

@@ -52,6 +52,7 @@ class Ledger:
         self._accounts: dict[str, Account] = {}
         self._readers: dict[Hashable, object] = {}
         self._scratch: set[Path] = set()
+        self._assigned: set[Input] = set()
 
     def open(self, account: Account, reader: object) -> None:
         """Book what is read under the account's name from now on."""
@@ -84,6 +85,15 @@ class Ledger:
         """Take a file or folder that a plugin makes or removes for no input."""
         self._scratch.add(path.absolute())
 
+    def note_assignment(self, owners: Iterable[Hashable], variable: Input) -> None:
+        """Take a variable that a plugin sets at work for no input. What an import sets, every process has."""
+        for owner in owners:
+            if isinstance(owner, Account):
+                self._assigned.add(variable)
+        for booked in self._readings.values():
+            if variable in booked:
+                booked[variable].value = variable.value()
+
     def readings(self, owners: Iterable[Hashable]) -> dict[Input, Reading]:
         """Return what these owners read, and what the modules that they imported did."""
         found: dict[Input, Reading] = {}
@@ -112,9 +122,9 @@ class Ledger:
         return any(read.value() != reading.value for booked in everything for read, reading in booked.items())
 
     def is_scratch(self, read: Input) -> bool:
-        """Tell whether a plugin has written or removed this file, or made its folder."""
+        """Tell whether a plugin has set this variable, written or removed this file, or made its folder."""
         if not (self._scratch and isinstance(read, File)):
-            return False
+            return read in self._assigned
         path = Path(read.name).absolute()
         return path in self._scratch or not self._scratch.isdisjoint(path.parents)
 

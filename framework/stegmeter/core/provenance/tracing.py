@@ -3,6 +3,7 @@
 Files are seen through Python's audit events, and so not when compiled code opens them itself.
 """
 
+import glob
 import os
 import re
 import shutil
@@ -23,7 +24,7 @@ from stegmeter.core.provenance.origins import Origin, file_origin
 
 # They say where a job runs, and differ between the jobs of one sweep.
 _PLACEMENT = re.compile(r"(SLURM|SUBMITIT|OPENBLAS)_.*|.*_(NUM|MAX)_THREADS|CUDA_VISIBLE_DEVICES|HOSTNAME|TMPDIR")
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib/", "/usr/lib/")
+_SYSTEM = re.compile(r"/(proc|sys|dev(?!/shm)|etc|lib|usr/lib)/")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # The framework's functions that plugins call. The rest of it reads covers and caches for itself.
 _HELPERS = ("stegmeter.core.", "stegmeter.files.")
@@ -97,6 +98,11 @@ class _Environment(os._Environ):  # type: ignore[type-arg]
             note([Variable(name)], caller)
         return super().__getitem__(name)
 
+    def __setitem__(self, name: str, text: Any) -> None:
+        super().__setitem__(name, text)
+        if _is_users(caller := _asker(sys._getframe(1))):
+            _book(caller, lambda owners: ledger.note_assignment(owners, Variable(name)))
+
     def __iter__(self) -> Iterator[str]:
         names = super().__iter__()
         return map(_Listed, names) if _is_users(_asker(sys._getframe(1))) else names
@@ -156,7 +162,7 @@ def _name(path: Any) -> str:
     if not isinstance(path, str | bytes | os.PathLike):
         return ""
     name = os.fsdecode(path)
-    if "\0" in name or name.startswith(_SYSTEM) or file_origin(str(Path(name).absolute())) is not Origin.USER:
+    if "\0" in name or _SYSTEM.match(name) or file_origin(str(Path(name).absolute())) is not Origin.USER:
         return ""
     return name
 
@@ -180,13 +186,24 @@ def _written(owners: list[Hashable], path: Any, *_: object) -> None:
         ledger.note_scratch(Path(name))
 
 
+def _removed(owners: list[Hashable], path: Any, folder_descriptor: int) -> None:
+    # With a descriptor, the name is not relative to the working folder.
+    if folder_descriptor == -1:
+        _written(owners, path)
+
+
 def _opened(owners: list[Hashable], path: Any, mode: object, flags: int) -> None:
     (_written if flags & _WRITING else _read)(owners, path)
 
 
 def _listed(owners: list[Hashable], folder: Any, pattern: object = "*") -> None:
     if name := _name("." if folder is None else folder):
-        ledger.note(owners, Listing(str(Path(name, str(pattern)))))
+        ledger.note(owners, Listing(str(Path(glob.escape(name), str(pattern)))))
+
+
+def _globbed(owners: list[Hashable], pattern: Any, *_: object) -> None:
+    if name := _name(pattern):
+        ledger.note(owners, Listing(name))
 
 
 def _started(owners: list[Hashable], words: Any, folder: Any = None) -> None:
@@ -204,12 +221,12 @@ _EVENTS: dict[str, Callable[..., None]] = {
     "open": _opened,
     "ctypes.dlopen": _read,
     "sqlite3.connect": _read,
-    "os.remove": _written,
+    "os.remove": _removed,
     "os.rename": lambda owners, source, target, *_: _written(owners, target),
     "tempfile.mkdtemp": lambda owners, folder: ledger.note_scratch(Path(os.fsdecode(folder))),
     "os.listdir": _listed,
     "os.walk": lambda owners, folder, *_: _listed(owners, folder, "**"),
-    "glob.glob": lambda owners, pattern, *_: _listed(owners, pattern, ""),
+    "glob.glob": _globbed,
     "pathlib.Path.glob": _listed,
     "pathlib.Path.rglob": lambda owners, folder, pattern: _listed(owners, folder, f"**/{pattern}"),
     "os.system": _started,

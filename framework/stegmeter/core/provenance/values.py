@@ -1,11 +1,12 @@
 """Digests of live objects: a function with the globals that it names, a class with its methods, an array."""
 
+import copyreg
 import dis
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, reduce
 from pathlib import PurePath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -79,10 +80,11 @@ class Walk:
         """Return JSON that identifies a function."""
         module, code = str(function.__globals__.get("__name__", "__main__")), function.__code__
         self.modules.add(module)
-        if not self.follows(module):
-            # A library's decorator may hold the user's function.
-            return module, function.__qualname__, self.digest(getattr(function, "__wrapped__", None))
         enclosed = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+        if not self.follows(module):
+            # One that a library made may hold the user's function, or the user's values.
+            given = getattr(function, "__wrapped__", enclosed if "<locals>" in function.__qualname__ else None)
+            return module, function.__qualname__, self.digest(given)
         attributes = {name: value for name, value in vars(function).items() if not name.startswith("__")}
         held = [function.__defaults__, function.__kwdefaults__, attributes, *enclosed]
         names = sorted(_names(code))
@@ -135,7 +137,9 @@ class Walk:
             return value.fget, value.fset
         if isinstance(value, cached_property):
             return value.func
-        if "__wrapped__" in getattr(value, "__dict__", ()):
+        if isinstance(value, MappingProxyType):
+            return dict(value)
+        if "__wrapped__" in getattr(value, "__dict__", ()) and not self.follows(type(value).__module__):
             wrapped = self.digest(value.__wrapped__)
             self.wrappers.append(value)
             return wrapped, getattr(value, "targetoptions", None)
@@ -143,10 +147,11 @@ class Walk:
             # A tensor's pickle holds its address.
             return value.detach().cpu().double().numpy()
         try:
-            recipe = value.__reduce_ex__(_PICKLE_PROTOCOL)
+            reducer = copyreg.dispatch_table.get(type(value))
+            recipe = reducer(value) if reducer else value.__reduce_ex__(_PICKLE_PROTOCOL)
         except Exception:
             # Open files, locks and the like.
-            return type(value)
+            return type(value), getattr(value, "__name__", None)
         if isinstance(recipe, str):
             return recipe
         return [list(part) if isinstance(part, Iterator) else part for part in recipe]
