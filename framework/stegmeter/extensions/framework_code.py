@@ -24,9 +24,11 @@ _BYSTANDERS = (
     "files.outputs",
     "files.paths",
     "messages",
+    "pipeline",
     "report",
     "storage",
     "tracking",
+    "wardens.estimators",
     "workers",
 )
 
