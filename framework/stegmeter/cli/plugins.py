@@ -12,7 +12,7 @@ from stegmeter.core.parameters import unknown_choice
 from stegmeter.errors import PluginError
 from stegmeter.extensions.checks import CheckReport, run_checks
 from stegmeter.extensions.premade import Premade
-from stegmeter.extensions.registry import KINDS, Entry, Kind, Registry, defaults
+from stegmeter.extensions.registry import KINDS, Kind, Registration, Registry, defaults
 
 
 def listing(options: argparse.Namespace) -> int:
@@ -61,7 +61,7 @@ def _kinds_of(name: str, plugins: Registry) -> list[Kind]:
     raise PluginError(f"{error}. It may be in what failed to load") if plugins.problems else error
 
 
-def _facts(entry: Entry) -> dict[str, Any]:
+def _facts(entry: Registration) -> dict[str, Any]:
     plugin: Any = entry.plugin
     return {
         "kind": entry.kind,

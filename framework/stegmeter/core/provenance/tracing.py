@@ -28,7 +28,7 @@ _SYSTEM = re.compile(r"/(proc|sys|dev(?!/shm)|etc|lib|usr/lib)/")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # The framework's functions that plugins call. The rest of it reads covers and caches for itself.
 _HELPERS = ("stegmeter.core.", "stegmeter.files.")
-_REGISTRY = "stegmeter.extensions.registry"
+_REGISTRY = ("stegmeter.extensions.registry", "stegmeter.extensions.announcements")
 _IMPORTING = ("importlib._bootstrap", "_frozen_importlib")
 # These read code, to load it, to compile it or to quote it.
 _CODE_READERS = (*_IMPORTING, "numba.", "linecache", "importlib.metadata")
@@ -132,7 +132,7 @@ def _owners(frame: FrameType | None) -> list[Hashable]:
             is_users = True
             if frame.f_code.co_name == "<module>" and (file := Path(frame.f_code.co_filename)) in ledger.sources:
                 return [file]
-        elif module == _REGISTRY and is_users:
+        elif module in _REGISTRY and is_users:
             pass  # A plugin that is fetched by name is built for whoever fetches it.
         elif module.startswith(_CODE_READERS) or (module.startswith("stegmeter.") and not module.startswith(_HELPERS)):
             break
