@@ -201,7 +201,7 @@ def test_a_text_parameter_is_not_taken_for_a_file(sweep):
 
 
 def test_a_copied_project_keeps_its_keys_until_its_own_data_changes(sweep):
-    project(READ)
+    project(f"k({READ})", "@stegmeter.kernel\ndef k(power): return np.ones(1)[0] * power")
     write(Path("project/k.txt"), "1")
     before = sweep()
     shutil.copytree("project", "copy")

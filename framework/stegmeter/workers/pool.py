@@ -20,7 +20,7 @@ from stegmeter.workers import process
 _THREAD_LIMITS = ["VECLIB_MAXIMUM_THREADS"]
 _THREAD_LIMITS += [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
 # Libraries set these for themselves as they go.
-_BOOKKEEPING = re.compile(r"_?MLFLOW_.*|KMP_(DUPLICATE_LIB_OK|INIT_AT_FORK)|PYTEST_CURRENT_TEST")
+_BOOKKEEPING = re.compile(r"_?MLFLOW_.*|HYDRA_.*|KMP_(DUPLICATE_LIB_OK|INIT_AT_FORK)|PYTEST_CURRENT_TEST")
 # After a failure, tasks that end this soon spare their workers.
 _GRACE_SECONDS = 1
 _CAUSES = {

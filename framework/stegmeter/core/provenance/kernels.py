@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from stegmeter.core.provenance.inputs import File
+from stegmeter.core.provenance.origins import Origin, module_origin
 from stegmeter.core.provenance.values import Walk
 
 # numba has its own versions of their functions.
@@ -46,6 +47,9 @@ class _KernelCache(FunctionCache):
         if not self._kernel.signatures:
             _compiled_with[self._kernel] = frozen
         name = f"{self._impl.filename_base}-{frozen[:16]}"
+        if module_origin(module := self._kernel.py_func.__module__) is Origin.USER:
+            # Loading imports the module by name, and a plugin file's name depends on where and how it is loaded.
+            name += f"-{module}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
         loaded = super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
         if loaded is None:
