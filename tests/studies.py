@@ -56,7 +56,7 @@ def made_up(embedder="uerd", detector="dctr", payload=0.4, covers="boss", code="
         "test_covers": None,
         "splits": 2,
         "seed": 0,
-        "metrics": {"P_E": p_e, "P_E_low": p_e - 0.01, "P_E_high": p_e + 0.01},
+        "metrics": {"P_E": p_e, "P_E_low": p_e - 0.01, "P_E_high": p_e + 0.01, "unchanged_stegos": 0},
         "roc": np.linspace(0, 1, 101).tolist(),
         "packed_mistakes": Result.pack(np.random.default_rng(int(key, 16)).binomial(2, p_e, (2, 200))),
         "versions": {"numpy": "2"},

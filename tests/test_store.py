@@ -20,6 +20,7 @@ from mlflow.utils.validation import _validate_metric_name
 
 from stegmeter.cli.logbook import Logbook
 from stegmeter.errors import StegmeterError
+from stegmeter.report import figures
 from stegmeter.results.outbox import Outbox, Request
 from stegmeter.tracking import store as store_module
 from stegmeter.tracking import tags
@@ -124,6 +125,14 @@ def test_a_rejected_result_is_set_aside_and_blocks_no_other(workspace, monkeypat
     assert set(Logbook(workspace).known()) == set(keys(results))
 
 
+def test_a_figure_that_cannot_be_drawn_blocks_nothing(workspace, monkeypatch, caplog):
+    monkeypatch.setattr(figures, "section_images", lambda section, change_maps: 1 / 0)
+    monkeypatch.setattr(figures, "illustrate", lambda result: {"roc.png": bytes(1 // result.seed)})
+    sweep(workspace, results := [made_up(seed=0), made_up(seed=1)])
+    assert list(Logbook(workspace).known()) == keys(results[1:])
+    assert "report could not be drawn: ZeroDivisionError" in caplog.text
+
+
 def test_a_damaged_archive_in_the_outbox_is_computed_again(workspace):
     for result in (results := grid(["uerd"])):
         Outbox(workspace).put(result)
@@ -223,6 +232,7 @@ def test_an_artifact_location_that_was_chosen_is_kept(tmp_path, workspace, empty
         ("mysql+pymysql://me:a%40SECRET@host/db", "mysql+pymysql://host/db"),
         ("mssql+pyodbc:///?odbc_connect=PWD%3DSECRET", "mssql+pyodbc:///"),
         ("http://me:p@SECRET@host:1/mlflow", "http://host:1/mlflow"),
+        ("postgresql://me@org:SECRET@host/db", "postgresql://host/db"),
         ("https://host/?token=SECRET", "https://host/"),
     ],
 )

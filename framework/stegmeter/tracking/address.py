@@ -50,7 +50,8 @@ class Address:
     def _of_database(cls, uri: str) -> "Address":
         url = make_url(uri)
         password = url.password or ""
-        if url.host and ("@" in f"{url.host}{url.database}" or _PORT_AND_QUERY.match(password)):
+        after_password = uri.partition("://")[2].partition(":")[2].partition("@")[2]
+        if password and ("@" in after_password or _PORT_AND_QUERY.match(password)):
             raise ValueError
         secrets = [value for key, values in url.normalized_query.items() if _SECRET_KEY.search(key) for value in values]
         public = URL.create(url.drivername, host=url.host, port=url.port, database=url.database)

@@ -13,6 +13,7 @@ from mlflow.entities import Run
 from sqlalchemy import Engine, text
 
 from stegmeter.files.atomic import write_bytes
+from stegmeter.tracking.errors import RejectionError
 
 FOLDER = "artifacts"
 
@@ -123,5 +124,5 @@ def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write files by their relative paths."""
     for name, data in files.items():
         if Path(name).anchor or ".." in Path(name).parts:
-            raise ValueError(f"the file {name!r} would lie outside its folder")
+            raise RejectionError(f"the file {name!r} would lie outside its folder")
         write_bytes(folder / name, data)

@@ -169,10 +169,7 @@ class Ledger:
         if result.key in self.entries:
             self.request([Request.of(result)])
         else:
-            # Matplotlib takes a while to import, and reading does not need it.
-            from stegmeter.report.figures import illustrate
-
-            self._add(result, result.attachments | illustrate(result), {})
+            self._add(result, result.attachments | _figures(result), {})
 
     def _add(self, result: Result, files: dict[str, bytes], more_tags: dict[str, str]) -> None:
         requested = {tags.REQUESTED: self._next_request()}
@@ -210,6 +207,16 @@ class Ledger:
         for tag in {tags.DRAWN_ON, tags.PARENT} & run.data.tags.keys():
             self.store.client.delete_tag(run.info.run_id, tag)
         self.store.client.delete_run(run.info.run_id)
+
+
+def _figures(result: Result) -> dict[str, bytes]:
+    # Matplotlib takes a while to import, and reading does not need it.
+    from stegmeter.report.figures import illustrate
+
+    try:
+        return illustrate(result)
+    except Exception as error:
+        raise RejectionError(f"its figures cannot be drawn: {error!r}") from error
 
 
 def _curve(cell: Run) -> str | None:

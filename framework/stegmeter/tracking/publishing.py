@@ -1,5 +1,7 @@
 """Making the dashboard say what `stegmeter report` says. Each step writes only what differs."""
 
+import html
+import logging
 from collections.abc import Mapping, Sequence
 
 from mlflow.entities import Run
@@ -14,9 +16,12 @@ from stegmeter.results.result import CHANGE_MAP, Result
 from stegmeter.tracking import tags
 from stegmeter.tracking.charts import plan_charts, points_by_embedder
 from stegmeter.tracking.curves import draw_curves
+from stegmeter.tracking.errors import TrackingError
 from stegmeter.tracking.ledger import Ledger
 from stegmeter.tracking.views import REPORT_FILE, save_views
 from stegmeter.tracking.writer import cell_name, result_name
+
+log = logging.getLogger("stegmeter")
 
 
 def publish_views(ledger: Ledger) -> None:
@@ -74,8 +79,16 @@ def _write_report(ledger: Ledger, run: Run, paper: Paper | None) -> None:
     def change_map(result: Result) -> bytes:
         return ledger.attachment(result, CHANGE_MAP)
 
-    report = Report(label_cells(ledger.results()), paper=paper, timings=True)
-    page = as_html(report, [section_images(section, change_map) for section in report.sections])
+    try:
+        report = Report(label_cells(ledger.results()), paper=paper, timings=True)
+        page = as_html(report, [section_images(section, change_map) for section in report.sections])
+    except TrackingError:
+        raise
+    except Exception as error:
+        # One damaged picture must not fail every later run, nor leave an outdated page in place.
+        log.warning("warning: the dashboard's report could not be drawn: %r", error)
+        page = html.escape(f"This report could not be drawn: {error!r}")
+        wanted = "none"
     store.artifacts.write(run, {REPORT_FILE: page.encode(errors="replace")})
     store.client.set_terminated(run.info.run_id, end_time=run.info.start_time)
     store.set_tags(run, {tags.PAPER: paper_name, tags.CONTENT: wanted})
