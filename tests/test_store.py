@@ -332,7 +332,9 @@ def test_a_workspace_of_the_first_version_gets_the_views(old):
     store = Store(old, create=False)
     assert drawn(old) == expected_points(results)
     table = listed(store, "table")
-    assert {run.info.run_id for run in table} == {path.name for path in (ROOT / "tests/stored/format1/artifacts").iterdir()}
+    assert {run.info.run_id for run in table} == {
+        path.name for path in (ROOT / "tests/stored/format1/artifacts").iterdir()
+    }
     assert [run.inputs.dataset_inputs[0].dataset.name for run in table] == ["covers q75"] * 2
     # No run is nested, and none but a cell has a P_E.
     assert not any(tags.PARENT in run.data.tags for run in store.runs())

@@ -29,7 +29,7 @@ _PACKAGES = {
     "psycopg2": "psycopg2-binary",
     "MySQLdb": "mysqlclient",
     "botocore": "boto3",
-    "google.cloud": "google-cloud-storage",
+    "google": "google-cloud-storage",
     "azure": "azure-storage-blob",
 }
 # Marks the experiments that stegmeter made in a database. Any other keeps the artifact location that its owner chose.
@@ -176,7 +176,8 @@ class Store:
 
     def _cause(self, error: Exception) -> str:
         if isinstance(error, ModuleNotFoundError) and error.name:
-            package = _PACKAGES.get(error.name, error.name)
+            module = error.name.partition(".")[0]
+            package = _PACKAGES.get(module, module)
             return f"it needs a package that is missing; run `pip install {package}`"
         # MLflow wraps SQLAlchemy's error, which wraps the database's own.
         original = getattr(error.__cause__, "orig", getattr(error, "orig", error))
