@@ -25,6 +25,7 @@ pytestmark = [
 expect.set_options(timeout=90_000)
 
 EMBEDDERS = ["crf", "jmipod", "juniward", "uerd"]
+DETECTORS = ["dctr", "gfr"]
 # MLflow draws each line twice, once as a faint copy that takes no hover.
 LINES = "plot => plot.data.filter(l => l.hoverinfo != 'skip').map(l => [l.name, l.marker.color, l.x, l.y])"
 
@@ -66,8 +67,10 @@ def follow(page, name):
 
 def assert_chart(page, detector, results):
     """The chart has each result at its payload, in its embedder's colour, and nothing else."""
-    card = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text=f"P_E under {detector}")
+    card = page.get_by_test_id("experiment-view-compare-runs-card").nth(DETECTORS.index(detector))
+    # A card is empty until it is on the screen.
     card.scroll_into_view_if_needed()
+    expect(card).to_contain_text(f"P_E under {detector}")
     plot = card.locator(".js-plotly-plot")
     shown = [result for result in results if result.detector.name == detector]
     expect(plot.locator(".scatterlayer .point")).to_have_count(len(shown))
@@ -126,7 +129,7 @@ def assert_report(page, results):
 @pytest.fixture
 def results():
     # The last line ends before the others.
-    return grid(EMBEDDERS, ["dctr", "gfr"], [0.4, 0.2, 0.6])[:-1]
+    return grid(EMBEDDERS, DETECTORS, [0.4, 0.2, 0.6])[:-1]
 
 
 def test_the_link_opens_on_the_charts_and_they_follow_a_deletion(page, workspace, results):
