@@ -76,6 +76,7 @@ def test_filters_and_their_mistakes(cli, report, stored):
     assert "choose from: dctr" in report("--detector", "gfr", status=1).stderr
     assert "unknown baseline" in report("--baseline", "c", status=1).stderr
     assert "nothing to draw" in report("--test-embedder", "uerd", "-o", "a.pdf", status=1).stderr
+    assert "--figure-format png" in report("-o", "curves.png", status=1).stderr
     assert "add --figures" in report("--x", "embedder.passes", status=1).stderr
     assert "no results" in cli("report", "--workspace", "nowhere", status=1).stderr
 

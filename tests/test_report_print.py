@@ -13,6 +13,7 @@ from stegmeter.report import canvas
 from stegmeter.report.figures import as_files, drawings, illustrate
 from stegmeter.report.latex import latex
 from stegmeter.report.published import PAPERS
+from stegmeter.report.typesetting import tex
 from stegmeter.results.result import Coding
 from synthetic import DETECTORS, EMBEDDERS, NASTY, at_quality, change_map, crf, made, method, report_of, sweep
 
@@ -65,6 +66,10 @@ def test_an_ablation_has_its_parameter_on_the_axis_and_other_embedders_as_levels
     assert curve.get_ydata() == pytest.approx([100 * result.p_e for result in results[2::-1]])
     assert level.get_ydata()[0] == pytest.approx(100 * results[3].p_e)
 
+    [figure] = drawn([*results, made(crf(smoothing=False), 0.1)], "P_E", x="embedder.passes")
+    assert legend(figure) == ["CRF", "CRF (smoothing=False)", "UERD"]
+    assert figure.axes[0].lines[0].get_xdata().tolist() == [1, 3, 8]
+
     [figure] = drawn([made(crf(), 0.25), made(crf(weights="none"), 0.2)], "P_E", x="embedder.weights")
     assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["all", "none"]
 
@@ -103,7 +108,9 @@ def test_ticks_and_legends_touch_nothing(results, spec):
         figure.draw_without_rendering()
         [axes], [key] = figure.axes, figure.legends
         low, high = axes.get_xlim()
-        ticks = [label.get_window_extent() for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
+        ticks = [
+            label.get_window_extent() for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high
+        ]
         parts = [axes.get_tightbbox(), key.get_window_extent()]
     assert len(ticks) >= 2
     assert not any(left.overlaps(right) for left, right in pairwise(ticks))
@@ -111,6 +118,10 @@ def test_ticks_and_legends_touch_nothing(results, spec):
     assert all(figure.bbox.padded(0.5).contains(*corner) for part in parts for corner in part.corners())
     assert axes.bbox.height / figure.dpi * 72 > 50
     assert canvas.width_of(figure) == pytest.approx(spec.get("width", 252))
+
+
+def test_latex_prints_text_as_it_was_typed():
+    assert tex("Bo\N{COMBINING DIAERESIS}hme--\N{GREEK SMALL LETTER BETA} 你") == r"Böhme-{}-$\beta$ U+4F60"
 
 
 @pytest.mark.slow

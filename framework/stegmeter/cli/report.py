@@ -65,6 +65,8 @@ def _format(options: argparse.Namespace) -> str:
     suffix = options.output.suffix.removeprefix(".").lower() if options.output else ""
     by_suffix = suffix if suffix in (*_WRITERS, *_ILLUSTRATED) else "table"
     form: str = options.format if options.format else by_suffix
+    if suffix in ("png", "svg") and not options.format:
+        raise SettingError(f"a report has several figures; write them with --figures DIR --figure-format {suffix}")
     if form == "pdf" and not options.output:
         raise SettingError("a PDF needs a file: add -o FILE")
     if options.x and form not in _ILLUSTRATED and not options.figures:

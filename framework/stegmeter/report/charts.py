@@ -62,15 +62,23 @@ class Swept:
 
     def sender(self, cell: Cell) -> Variant:
         """Return what the cells of one line share."""
-        return cell.sender.without(self.name) if self.role == "embedder" else cell.sender
+        plain = cell.sender.plain
+        return plain.without(self.name) if self.role == "embedder" else plain
+
+    def line_label(self, line: Sequence[Cell]) -> Variant:
+        """Return a line's embedder, with the other parameters that all its cells show."""
+        first = line[0].sender
+        shared = [parameter for parameter in first.parameters if all(parameter in c.sender.parameters for c in line)]
+        label = replace(first, parameters=tuple(shared))
+        return label.without(self.name) if self.role == "embedder" else label
 
     def attack(self, cell: Cell) -> Attack:
         """Return what the cells of one panel share."""
         attack = cell.attack
         if self.role == "detector":
-            return replace(attack, detector=attack.detector.without(self.name))
+            return replace(attack, detector=attack.detector.plain.without(self.name))
         if self.role == "classifier" and attack.classifier:
-            return replace(attack, classifier=attack.classifier.without(self.name))
+            return replace(attack, classifier=attack.classifier.plain.without(self.name))
         return attack
 
 
@@ -120,7 +128,7 @@ class Charts:
                 line.sort(key=place)
                 # Nothing lies between two categories.
                 look = looks[sender] if numeric else looks[sender]._replace(dashes="none")
-                keys.append(self._line(axes, [place(cell) for cell in line], line, sender, look))
+                keys.append(self._line(axes, [place(cell) for cell in line], line, swept.line_label(line), look))
             keys += [self._level(axes, cell, looks[swept.sender(cell)]) for cell in alike if not swept.applies(cell)]
             if numeric:
                 _number_axis(figure, axes, values)

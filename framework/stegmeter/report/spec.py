@@ -55,7 +55,7 @@ class Spec(pydantic.BaseModel, frozen=True):
     @field_validator("width", mode="before")
     @classmethod
     def _in_points(cls, width: Any) -> float:
-        text = str(_NAMED_WIDTHS.get(str(width), width)).removesuffix("pt").strip()
+        text = str(_NAMED_WIDTHS.get(str(width).lower(), width)).removesuffix("pt").strip()
         if not re.fullmatch(r"\d+(\.\d*)?", text) or not _NARROWEST <= float(text) <= _WIDEST:
             raise ValueError(f"give column, page, or {_NARROWEST} to {_WIDEST} points")
         return float(text)
@@ -128,7 +128,8 @@ def read_spec(path: Path) -> Spec:
         return _from_file(yaml.load(path.read_bytes(), _TextLoader))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SettingError(f"{path}{line}: not valid YAML: {error.problem}; quote text that holds : * or %") from None
+        advice = "indent with spaces, and quote text that holds : * or %"
+        raise SettingError(f"{path}{line}: not valid YAML: {error.problem}; {advice}") from None
     except yaml.YAMLError:
         raise SettingError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except SettingError as error:

@@ -60,7 +60,8 @@ _WIDEST = 1.0
 
 def spelled(text: str) -> str:
     """Spell out what pdfLaTeX's fonts lack, since it would stop there."""
-    return "".join(character if _is_known(character) else f"U+{ord(character):04X}" for character in printable(text))
+    composed = unicodedata.normalize("NFC", printable(text))
+    return "".join(character if _is_known(character) else f"U+{ord(character):04X}" for character in composed)
 
 
 def tex(text: str) -> str:
