@@ -286,6 +286,14 @@ def test_secure_payloads_and_published_figures():
         assert not paper.figure(made("crf", 0.2, **unlike))
 
 
+def test_the_ssis_papers_rates_stand_beside_ours():
+    detector, covers = method("markov", {"order": 2}, order=1), {"qualities": {"lossless": 2000}}
+    result = made("ssis_additive", 0.1, 0.91, detector, covers, {"P_D": 0.95}, unit="bpp")
+    _, rates = tables([result], paper=PAPERS["ssis_table1"])
+    assert rates.columns[0] == ("lossless, bpp", "true positives")
+    assert (rates.rows[0].values[0].text, rates.rows[0].values[0].details) == ("95.00", ("paper 97.04",))
+
+
 def test_a_secure_payload_out_of_range_says_on_which_side():
     results = [made("a", 0.4, 0.2), made("a", 0.2, 0.4)]
     first, last = (result.p_e for result in results)

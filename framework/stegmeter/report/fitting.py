@@ -14,8 +14,9 @@ DETAIL_GAP, PADDING = 1.5, 3
 # Rows may fill this much of a page, and leave the rest to the caption, the headings and the notes.
 _HEIGHT = 500
 _RULE = 5
-# Letters to a line of a name, from the most comfortable to the least.
-_COMFORTABLE, _TIGHT = (44, 32, 24), (18, 14, 10)
+# Letters to a line. A name wraps at the first of `_WRAPS` that lets its table fit.
+_COMFORTABLE, _HEADING, _TIGHTEST = 24, 14, 10
+_WRAPS = (44, 32, _COMFORTABLE, 18, _HEADING, _TIGHTEST)
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Part:
 
     def heading_lines(self, text: str) -> list[str]:
         """Return the lines of a column's heading, which has less room than a name."""
-        return replace(self, letters=min(self.letters, _TIGHT[1])).lines(text)
+        return replace(self, letters=min(self.letters, _HEADING)).lines(text)
 
     def span_lines(self, text: str, columns: int) -> list[str]:
         """Return the lines of a heading over several columns."""
-        return replace(self, letters=max(_TIGHT[1], _TIGHT[-1] * columns)).lines(text)
+        return replace(self, letters=max(_HEADING, _TIGHTEST * columns)).lines(text)
 
     @property
     def width(self) -> float:
@@ -65,12 +66,12 @@ class Part:
 
 def fits(table: Table, width: float) -> bool:
     """Whether a table has room in this width without being cramped."""
-    return Part(table, _COMFORTABLE[-1]).width <= width
+    return Part(table, _COMFORTABLE).width <= width
 
 
 def fit(table: Table, width: float) -> list[Part]:
     """Return the parts of a table, each of which fits the width and a page's height."""
-    wholes = (Part(table, letters) for letters in (*_COMFORTABLE, *_TIGHT))
+    wholes = (Part(table, letters) for letters in _WRAPS)
     whole = next((part for part in wholes if part.width <= width), None)
     across = [whole] if whole else _split_columns(table, width)
     return [piece for part in across for piece in _split_rows(part)]
@@ -79,7 +80,7 @@ def fit(table: Table, width: float) -> list[Part]:
 def _split_columns(table: Table, width: float) -> list[Part]:
     """Cut between groups of columns if there are several, and else in the middle."""
     if len(table.columns) == 1:
-        return [Part(table, _TIGHT[-1])]
+        return [Part(table, _TIGHTEST)]
     spans = table.spans
     cut = sum(span.columns for span in spans[: len(spans) // 2]) if len(spans) > 1 else len(table.columns) // 2
     return [part for half in (slice(cut), slice(cut, None)) for part in fit(_columns(table, half), width)]

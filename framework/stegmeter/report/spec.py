@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -103,14 +104,8 @@ class Spec(pydantic.BaseModel, frozen=True):
             raise unknown_choice("x axis", self.x, axes)
 
     def place(self, cell: Cell, *keys: str) -> list[int]:
-        """Return where a cell stands in the lists of these filters. Its own label outranks a wider match."""
-        places = []
-        for key in keys:
-            patterns = self.filters.get(key, [])
-            exact = [index for index, pattern in enumerate(patterns) if pattern in FILTERS[key](cell)[1:]]
-            wider = [index for index, pattern in enumerate(patterns) if matches(cell, key, pattern)]
-            places.append([*exact, *wider, len(patterns)][0])
-        return places
+        """Return where a cell stands in the lists of these filters."""
+        return [_place(cell, key, self.filters[key]) for key in keys if key in self.filters]
 
     def _require_distinct_names(self, cells: Sequence[Cell]) -> None:
         names = PaperNames(self.names, cells)
@@ -160,6 +155,14 @@ def _from_file(content: Any) -> Spec:
             raise SettingError(f"{key} has no value")
     filters = {key: value for key, value in content.items() if key in FILTERS}
     return Spec().overridden({"filters": filters} | {key: value for key, value in content.items() if key in options})
+
+
+def _place(cell: Cell, key: str, patterns: list[str]) -> int:
+    """A cell's own label outranks its plugin's name or a wildcard, which other cells match too."""
+    _, *labels = FILTERS[key](cell)
+    exact = (index for index, pattern in enumerate(patterns) if pattern in labels)
+    wider = (index for index, pattern in enumerate(patterns) if matches(cell, key, pattern))
+    return next(chain(exact, wider), len(patterns))
 
 
 def _nameable(cell: Cell) -> list[str]:
