@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -55,7 +56,7 @@ class Spec(pydantic.BaseModel, frozen=True):
     @field_validator("width", mode="before")
     @classmethod
     def _in_points(cls, width: Any) -> float:
-        text = str(_NAMED_WIDTHS.get(str(width), width)).removesuffix("pt").strip()
+        text = str(_NAMED_WIDTHS.get(str(width).lower(), width)).removesuffix("pt").strip()
         if not re.fullmatch(r"\d+(\.\d*)?", text) or not _NARROWEST <= float(text) <= _WIDEST:
             raise ValueError(f"give column, page, or {_NARROWEST} to {_WIDEST} points")
         return float(text)
@@ -103,14 +104,8 @@ class Spec(pydantic.BaseModel, frozen=True):
             raise unknown_choice("x axis", self.x, axes)
 
     def place(self, cell: Cell, *keys: str) -> list[int]:
-        """Return where a cell stands in the lists of these filters. Its own label outranks a wider match."""
-        places = []
-        for key in keys:
-            patterns = self.filters.get(key, [])
-            exact = [index for index, pattern in enumerate(patterns) if pattern in FILTERS[key](cell)[1:]]
-            wider = [index for index, pattern in enumerate(patterns) if matches(cell, key, pattern)]
-            places.append([*exact, *wider, len(patterns)][0])
-        return places
+        """Return where a cell stands in the lists of these filters."""
+        return [_place(cell, key, self.filters[key]) for key in keys if key in self.filters]
 
     def _require_distinct_names(self, cells: Sequence[Cell]) -> None:
         names = PaperNames(self.names, cells)
@@ -128,7 +123,8 @@ def read_spec(path: Path) -> Spec:
         return _from_file(yaml.load(path.read_bytes(), _TextLoader))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise SettingError(f"{path}{line}: not valid YAML: {error.problem}; quote text that holds : * or %") from None
+        advice = "indent with spaces, and quote text that holds : * or %"
+        raise SettingError(f"{path}{line}: not valid YAML: {error.problem}; {advice}") from None
     except yaml.YAMLError:
         raise SettingError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except SettingError as error:
@@ -159,6 +155,14 @@ def _from_file(content: Any) -> Spec:
             raise SettingError(f"{key} has no value")
     filters = {key: value for key, value in content.items() if key in FILTERS}
     return Spec().overridden({"filters": filters} | {key: value for key, value in content.items() if key in options})
+
+
+def _place(cell: Cell, key: str, patterns: list[str]) -> int:
+    """A cell's own label outranks its plugin's name or a wildcard, which other cells match too."""
+    _, *labels = FILTERS[key](cell)
+    exact = (index for index, pattern in enumerate(patterns) if pattern in labels)
+    wider = (index for index, pattern in enumerate(patterns) if matches(cell, key, pattern))
+    return next(chain(exact, wider), len(patterns))
 
 
 def _nameable(cell: Cell) -> list[str]:
