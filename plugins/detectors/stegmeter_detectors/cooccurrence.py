@@ -22,14 +22,9 @@ def cooccurrence(levels: Array, base: int, order: int, step: tuple[int, int]) ->
 
 def count_runs(levels: Array, base: int, run: Run, weights: Array | None = None) -> Array:
     """Return `cooccurrence` for a run of any shape. Each adds the weight at its corner, if there are weights."""
-    rows, columns = zip(*run, strict=True)
-    stride = levels.shape[1]
-    height, width = levels.shape[0] - max(rows), stride - max(columns)
-    lags = tuple(down * stride + right for down, right in run)
     # Neighbours often share a cell; four copies keep one increment from waiting for the last.
-    counts = np.zeros((4, base ** len(run)), np.int32 if weights is None else np.float64)
-    _count(np.ascontiguousarray(levels).ravel(), lags, height, width, stride, base, weights, counts.ravel())
-    return np.asarray(counts.sum(axis=0).reshape((base,) * len(run)))
+    copies = np.zeros(4 * base ** len(run), np.int32 if weights is None else np.float64)
+    return _count(np.ascontiguousarray(levels), base, run, weights, copies).reshape((base,) * len(run))
 
 
 def merge_extremes(minima: Array, maxima: Array) -> Array:
@@ -55,26 +50,23 @@ def _symmetry_classes(shape: tuple[int, ...], signs: bool) -> Array:
 
 
 @kernel
-def _count(
-    levels: Array,
-    lags: tuple[int, ...],
-    height: int,
-    width: int,
-    stride: int,
-    base: int,
-    weights: Array | None,
-    counts: Array,
-) -> None:
-    copies = (np.arange(width) % 4 * (counts.size // 4)).astype(np.uint16)
-    codes = np.empty(width, np.uint16)
+def _count(levels: Array, base: int, run: Run, weights: Array | None, counts: Array) -> Array:
+    height, width = levels.shape
+    for down, right in run:
+        height, width = min(height, levels.shape[0] - down), min(width, levels.shape[1] - right)
+    flat, stride, cells = levels.ravel(), levels.shape[1], counts.size // 4
+    copies = (np.arange(width) % 4 * cells).astype(np.uint16)
+    codes = np.empty(copies.size, np.uint16)
     for y in range(height):
         for x in range(width):
             code = np.uint16(0)
-            for place in range(len(lags)):
-                code = np.uint16(code * base + levels[np.uint64(y * stride + lags[place]) + np.uint64(x)])
+            for place in range(len(run)):
+                first = np.uint64((y + run[place][0]) * stride + run[place][1])
+                code = np.uint16(code * base + flat[first + np.uint64(x)])
             codes[x] = code + copies[x]
         for x in range(width):
             if weights is None:
                 counts[codes[x]] += 1
             else:
                 counts[codes[x]] += weights[y, x]
+    return np.asarray(counts[:cells] + counts[cells : 2 * cells] + counts[2 * cells : 3 * cells] + counts[3 * cells :])

@@ -1,6 +1,6 @@
 """CRM: the colour rich model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 import stegmeter
 from stegmeter import Array, ColourPixels
 from stegmeter_detectors.cooccurrence import cooccurrence, merge_extremes, merge_linear
-from stegmeter_detectors.residuals import extreme_of, families, squares
+from stegmeter_detectors.residuals import extremes, families, squares
 
 _LIMIT = 3
 
@@ -21,7 +21,8 @@ class _Linear:
     weight: int
 
     def features(self, levels: dict[str, Array]) -> Array:
-        return self.weight * merge_linear(_frequencies(levels[direction] for direction in self.directions))
+        counts = [_across_channels(levels[direction]) for direction in self.directions]
+        return self.weight * merge_linear(_frequencies(counts))
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,8 @@ class _MinMax:
     weight: int
 
     def features(self, levels: dict[str, Array]) -> Array:
-        minima, maxima = (
-            _frequencies(extreme_of(extreme, levels, directions) for directions in self.sets.split())
-            for extreme in (np.minimum, np.maximum)
-        )
+        counts = [[_across_channels(plane) for plane in extremes(levels, names)] for names in self.sets.split()]
+        minima, maxima = map(_frequencies, zip(*counts, strict=True))
         return self.weight * merge_extremes(minima, maxima)
 
 
@@ -92,13 +91,13 @@ class Crm(stegmeter.Detector):
         yield "s35_spam11c_q1", np.concatenate(whole)
 
 
-def _frequencies(residuals: Iterable[Array]) -> Array:
-    """The joint frequencies of the three channels, pooled over residuals ``(3, height, width)``."""
-    counts = np.sum([_across_channels(levels) for levels in residuals], axis=0)
+def _frequencies(parts: Sequence[Array]) -> Array:
+    counts = np.sum(parts, axis=0)
     return np.asarray(counts / max(counts.sum(), 1))
 
 
 def _across_channels(levels: Array) -> Array:
+    """The joint counts of the three channels of a residual ``(3, height, width)``."""
     channels, height, width = levels.shape
     return cooccurrence(levels.reshape(channels * height, width), 2 * _LIMIT + 1, channels, (height, 0))
 

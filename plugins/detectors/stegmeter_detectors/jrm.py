@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from stegmeter import Array, Jpeg, kernel
 
 Mode = tuple[int, int]
 Pair = tuple[Mode, Mode]
+Offsets = tuple[tuple[int, int], ...]
 
 # The planes: magnitudes, then their differences at these offsets (horizontal, vertical, diagonal, and
 # horizontal and vertical between blocks).
@@ -45,8 +47,9 @@ def rich_model(values: Array) -> Array:
     parts = [_scaled(absolute.by_mode(3, False))[:, 3:, 3:] / 2 + _scaled(absolute.by_mode(3, True))[:, 3:, 3:] / 2]
     for first, second in (horizontal, vertical), (diagonal, diagonal), (across, down):
         parts.append(_folded(_scaled(first.by_mode(2, False)) + _scaled(second.by_mode(2, True))))
-    parts += [_scaled(absolute.by_offset(offsets))[:, _LIMIT:, _LIMIT:] for offsets in _MAGNITUDE_OFFSETS]
-    parts += [_folded(plane.by_offset((offset,))) for plane in differences for offset in _DIFFERENCE_OFFSETS]
+    parts.append(_scaled(absolute.by_offset(_MAGNITUDE_OFFSETS))[:, _LIMIT:, _LIMIT:])
+    singly = tuple((offset,) for offset in _DIFFERENCE_OFFSETS)
+    parts.append(_folded(np.concatenate([plane.by_offset(singly) for plane in differences])))
     return np.concatenate([part.ravel() for part in parts])
 
 
@@ -94,20 +97,25 @@ class _Plane:
         rows, columns = modes.shape[2:]
         # An empty column after each row of blocks ends the pairs that would wrap around.
         self._stride = columns + 1
-        words = -(-rows * self._stride // 64)
-        levels = np.full((64, 64 * words), 127, np.int8)
+        self._words = -(-rows * self._stride // 64)
+        # Empty words at the end let a set be shifted by a row and a block.
+        levels = np.full((64, 64 * (self._words + self._stride // 64 + 2)), 127, np.int8)
         grid = levels[:, : rows * self._stride].reshape(64, rows, self._stride)
         grid[:, :, :columns] = modes.clip(-_LIMIT, _LIMIT).reshape(64, rows, columns)
         wanted = np.arange(-_LIMIT, _LIMIT + 1, dtype=np.int8)[:, None]
-        self._sets = np.packbits(levels[:, None] == wanted, axis=2, bitorder="little").view("<u8")
+        self._sets = np.packbits(levels[:, None] == wanted, bitorder="little").view("<u8").reshape(64, len(wanted), -1)
+        self._present = _not_empty(self._sets)
 
     def by_mode(self, limit: int, transposed: bool) -> Array:
         """Count each mode pair: ``(157, second value, first value)``, clipped to `limit`."""
-        return _joint_counts(self._sets, _mode_pair_table(transposed), self._stride, limit)
+        return self._count(_mode_pair_table(transposed), limit)
 
-    def by_offset(self, offsets: tuple[Mode, ...]) -> Array:
-        """Count all pairs of AC positions at these offsets together: ``(1, second value, first value)``."""
-        return _joint_counts(self._sets, _offset_table(offsets), self._stride, _LIMIT)
+    def by_offset(self, groups: tuple[Offsets, ...]) -> Array:
+        """Count all pairs of AC positions at each group's offsets together: ``(groups, second value, first value)``."""
+        return self._count(_offset_table(groups), _LIMIT)
+
+    def _count(self, table: Array, limit: int) -> Array:
+        return _joint_counts(self._sets, self._present, table, self._stride, self._words, limit)
 
 
 def _table(pairs: Sequence[Pair], histograms: Sequence[int]) -> Array:
@@ -127,14 +135,17 @@ def _mode_pair_table(transposed: bool) -> Array:
 
 
 @cache
-def _offset_table(offsets: tuple[Mode, ...]) -> Array:
-    pairs = [
-        ((k, l), (k + down, l + right))
-        for down, right in offsets
-        for k, l in np.ndindex(8, 8)
-        if k + l and (down % 8 == right % 8 == 0 or (0 <= k + down < 8 and 0 <= l + right < 8 and k + down + l + right))
-    ]
-    return _table(pairs, [0] * len(pairs))
+def _offset_table(groups: tuple[Offsets, ...]) -> Array:
+    pairs: list[Pair] = []
+    histograms: list[int] = []
+    for histogram, offsets in enumerate(groups):
+        for (down, right), k, l in product(offsets, range(8), range(8)):
+            between_blocks = down % 8 == right % 8 == 0
+            ends_in_ac = 0 <= k + down < 8 and 0 <= l + right < 8 and (k + down, l + right) != (0, 0)
+            if (k, l) != (0, 0) and (between_blocks or ends_in_ac):
+                pairs.append(((k, l), (k + down, l + right)))
+                histograms.append(histogram)
+    return _table(pairs, histograms)
 
 
 def _scaled(counts: Array) -> Array:
@@ -157,42 +168,57 @@ _population: Any = intrinsic(_population_count)
 
 
 @kernel
-def _gather(sets: Array, mode: int, shift: int, limit: int, out: Array, present: Array) -> None:
-    """Clip a mode's sets to `limit`, and move the block `shift` places on to each block's position."""
-    words = sets.shape[2]
-    skip, low, high = np.uint64(shift // 64), np.uint64(shift % 64), np.uint64(63 - shift % 64)
-    out[:] = 0
-    for value in range(2 * _LIMIT + 1):
-        target = min(max(value - _LIMIT, -limit), limit) + limit
-        for w in range(words - shift // 64):
-            out[target, w] |= sets[mode, value, skip + np.uint64(w)] >> low
-        if low:
-            for w in range(words - shift // 64 - 1):
-                out[target, w] |= sets[mode, value, skip + np.uint64(w + 1)] << high << np.uint64(1)
-    for value in range(len(out)):
-        seen = np.uint64(0)
-        for w in range(words):
-            seen |= out[value, w]
-        present[value] = seen != 0
+def _not_empty(sets: Array) -> Array:
+    present = np.empty(sets.shape[:2], np.bool_)
+    for mode in range(sets.shape[0]):
+        for value in range(sets.shape[1]):
+            seen = np.uint64(0)
+            for w in range(sets.shape[2]):
+                seen |= sets[mode, value, w]
+            present[mode, value] = seen != 0
+    return present
 
 
 @kernel
-def _joint_counts(sets: Array, table: Array, stride: int, limit: int) -> Array:
-    values, words = 2 * limit + 1, sets.shape[2]
+def _gather(sets: Array, present: Array, mode: int, shift: int, limit: int, out: Array, cells: Array) -> int:
+    """Clip a mode's sets to `limit`, and move the block `shift` places on to each block's position.
+
+    Most sets are empty. Return how many others were put in `out`, with the cell of each in `cells`.
+    """
+    skip, low, high = np.uint64(shift // 64), np.uint64(shift % 64), np.uint64(63 - shift % 64)
+    count = 0
+    for value in range(2 * _LIMIT + 1):
+        if not present[mode, value]:
+            continue
+        cell = min(max(value - _LIMIT, -limit), limit) + limit
+        merges = count > 0 and cells[count - 1] == cell
+        if not merges:
+            cells[count] = cell
+            count += 1
+        target = np.uint64(count - 1)
+        for w in range(out.shape[1]):
+            word = sets[mode, value, skip + np.uint64(w)] >> low
+            word |= sets[mode, value, skip + np.uint64(w + 1)] << high << np.uint64(1)
+            out[target, w] = out[target, w] | word if merges else word
+    return count
+
+
+@kernel
+def _joint_counts(sets: Array, present: Array, table: Array, stride: int, words: int, limit: int) -> Array:
+    values = 2 * limit + 1
     counts = np.zeros((table[-1, 0] + 1, values, values))
     first, second = np.empty((values, words), np.uint64), np.empty((values, words), np.uint64)
-    in_first, in_second = np.empty(values, np.bool_), np.empty(values, np.bool_)
+    first_cells, second_cells = np.empty(values, np.uint64), np.empty(values, np.uint64)
     for row in range(len(table)):
         shift = table[row, 3] * stride + table[row, 4]
-        _gather(sets, table[row, 1], max(-shift, 0), limit, first, in_first)
-        _gather(sets, table[row, 2], max(shift, 0), limit, second, in_second)
-        for v in range(values):
-            for u in range(values):
-                if in_second[v] and in_first[u]:
-                    both = np.uint64(0)
-                    for w in range(words):
-                        both += _population(first[u, w] & second[v, w])
-                    counts[table[row, 0], v, u] += both
+        in_first = _gather(sets, present, table[row, 1], max(-shift, 0), limit, first, first_cells)
+        in_second = _gather(sets, present, table[row, 2], max(shift, 0), limit, second, second_cells)
+        for v in range(in_second):
+            for u in range(in_first):
+                both = np.uint64(0)
+                for w in range(words):
+                    both += _population(first[u, w] & second[v, w])
+                counts[table[row, 0], second_cells[v], first_cells[u]] += both
     return counts
 
 

@@ -57,7 +57,7 @@ def _weighted(rate: Array, runs: list[Run]) -> Count:
 
     def count(levels: Array) -> Array:
         border = (len(rate) - len(levels)) // 2
-        return np.asarray(sum(count_runs(levels, LEVELS, run, weights(run, border)) for run in runs))
+        return reduce(np.add, (count_runs(levels, LEVELS, run, weights(run, border)) for run in runs))
 
     return count
 

@@ -7,7 +7,6 @@ int16, with rows and columns as the last two axes.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -64,18 +63,22 @@ def squares(pixels: Array) -> list[Family]:
     ]
 
 
-def extreme_of(extreme: np.ufunc, levels: dict[str, Array], directions: str) -> Array:
-    """Return the minimum or the maximum over some directions."""
-    return reduce(extreme, (levels[direction] for direction in directions))
+def extremes(levels: dict[str, Array], directions: str) -> Array:
+    """Return the minimum and the maximum over up to five directions, stacked."""
+    # Repeating a direction changes neither, and lets one compiled loop serve every number of them.
+    planes = [levels[direction] for direction in directions.ljust(5, directions[0])]
+    both = np.empty((2, *planes[0].shape), np.uint8)
+    _extremes(tuple(plane.ravel() for plane in planes), both[0].ravel(), both[1].ravel())
+    return both
 
 
 def apply_filter(pixels: Array, taps: Array) -> Array:
     """Return the valid correlation with a square of integer taps, in the type of the pixels."""
+    planes = np.ascontiguousarray(pixels).reshape(-1, *pixels.shape[-2:])
     height, width = (max(side - len(taps) + 1, 0) for side in pixels.shape[-2:])
-    residual = np.zeros((*pixels.shape[:-2], height, width), pixels.dtype)
-    for y, x in np.argwhere(taps):
-        residual += int(taps[y, x]) * pixels[..., y : y + height, x : x + width]
-    return residual
+    residual = np.zeros((len(planes), height, width), pixels.dtype)
+    _add_filtered(planes, np.ascontiguousarray(taps, pixels.dtype), residual)
+    return residual.reshape(*pixels.shape[:-2], height, width)
 
 
 def _along_lines(pixels: Array, weights: dict[int, int]) -> dict[str, Array]:
@@ -86,6 +89,25 @@ def _along_lines(pixels: Array, weights: dict[int, int]) -> dict[str, Array]:
             taps[reach + distance * down, reach + distance * right] = weight
         residuals[name] = apply_filter(pixels, taps)
     return residuals
+
+
+@kernel
+def _add_filtered(planes: Array, taps: Array, residual: Array) -> None:
+    rows, columns = np.nonzero(taps)
+    for plane in range(len(planes)):
+        for y in range(residual.shape[1]):
+            for tap in range(rows.size):
+                weight, source, first = taps[rows[tap], columns[tap]], y + rows[tap], np.uint64(columns[tap])
+                for x in range(residual.shape[2]):
+                    residual[plane, y, x] += weight * planes[plane, source, first + np.uint64(x)]
+
+
+@kernel
+def _extremes(planes: tuple[Array, ...], minimum: Array, maximum: Array) -> None:
+    a, b, c, d, e = planes
+    for i in range(minimum.size):
+        minimum[i] = min(a[i], b[i], c[i], d[i], e[i])
+        maximum[i] = max(a[i], b[i], c[i], d[i], e[i])
 
 
 @kernel

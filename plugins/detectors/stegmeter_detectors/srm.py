@@ -1,7 +1,8 @@
 """SRM: the spatial rich model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 import stegmeter
 from stegmeter import Array, Image, Jpeg, Pixels
 from stegmeter_detectors.cooccurrence import Run, count_runs, merge_extremes, merge_linear
-from stegmeter_detectors.residuals import extreme_of, families, squares
+from stegmeter_detectors.residuals import extremes, families, squares
 
 LIMIT = 2
 LEVELS = 2 * LIMIT + 1
@@ -97,20 +98,16 @@ class Scans:
     across: Count
     down: Count
 
-    def frequencies(self, across: list[Array], down: list[Array]) -> Array:
+    def frequencies(self, across: Iterable[Array], down: Iterable[Array]) -> Array:
         """The co-occurrences of some planes along rows, plus those of others along columns, each summing to 1."""
-        parts = [np.sum([self.across(plane) for plane in across], 0), np.sum([self.down(plane) for plane in down], 0)]
+        parts = [reduce(np.add, map(self.across, across)), reduce(np.add, map(self.down, down))]
         return np.asarray(sum(part / max(part.sum(), 1e-300) for part in parts))
 
     def minmax(self, levels: dict[str, Array], sets: list[str]) -> Array:
         """The submodel of the extremes of each set of directions."""
-        minima, maxima = (
-            self.frequencies(
-                [extreme_of(extreme, levels, names) for names in sets],
-                [extreme_of(extreme, levels, names.translate(_TRANSPOSE)) for names in sets],
-            )
-            for extreme in (np.minimum, np.maximum)
-        )
+        across = [extremes(levels, names) for names in sets]
+        down = [extremes(levels, names.translate(_TRANSPOSE)) for names in sets]
+        minima, maxima = map(self.frequencies, zip(*across, strict=True), zip(*down, strict=True))
         return merge_extremes(minima, maxima)
 
     def spam(self, across: list[Array], down: list[Array]) -> Array:
