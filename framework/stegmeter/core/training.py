@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.domains import Domain
@@ -111,8 +111,13 @@ class TrainedDetector(Plugin, ABC):
         """
         return False
 
-    def prepare(self, device: str) -> None:
-        """Raise `SettingError` before any work if a library, a file or the device is missing."""
+    def prepare(self, device: str) -> str:
+        """Return the device that it would use. Raise `SettingError` if a library, a file or the device is missing."""
+        return "cpu"
+
+    def trial(self) -> Self:
+        """Return a detector like this one that trains for a moment only, for `check` to try."""
+        return self
 
     def duration(self, training: Pairs, device: str) -> Duration | None:
         """Estimate the training from a trial of a few seconds, for dry runs and for a warning before a long one."""

@@ -1,0 +1,161 @@
+"""covernet's two objectives: which values were changed, and whether any were."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stegmeter import Array
+from stegmeter_detectors.neural.classifier import verdict_losses
+from stegmeter_detectors.neural.cover_model import FEATURES, CoverModel, Ratios, normalised
+from stegmeter_detectors.neural.loop import Learner, ScoringLearner
+from stegmeter_detectors.neural.patches import Patch, as_values, patches_of
+from stegmeter_detectors.neural.planes import Probabilities, planes_of, tiles
+from stegmeter_detectors.neural.stream import CropPair, stack
+
+_HIDDEN = 128
+_TILE_BLOCKS = 96
+_MIN_CHANCE, _MAX_CHANCE = 1e-9, 0.34
+_MAX_LOGIT = 20.0
+_BLIND_LOG_ODDS = -4.0
+CHANGE_WEIGHT = 1.0
+PAIR_WEIGHT = 1.0
+
+
+class ChangeFinder(Learner):
+    """The first stage: a cover model that learns by naming the changes in a stego."""
+
+    def __init__(self, cover_model: CoverModel) -> None:
+        super().__init__()
+        self.cover_model = cover_model
+
+    def losses(self, batch: CropPair[Patch]) -> dict[str, Tensor]:
+        ratios, prior, changes = self.cover_model(batch.stego), _log_odds(batch.stego.chances), _changes(batch)
+        loss = change_loss(prior + ratios.plus, prior + ratios.minus, changes)
+        return {"loss": loss, "loss_over_guessing": loss.detach() / change_loss(prior, prior, changes)}
+
+    def ratios(self, image: Any, device: torch.device) -> tuple[Array, Array]:
+        """Return `Ratios.plus` and `Ratios.minus`, shaped like ``image.values``."""
+        plus, minus = [], []
+        for plane, patch in zip(planes_of(image), patches_of(image, None), strict=True):
+            both = torch.empty(2, *patch.values.shape)
+            for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
+                # With a margin as wide as the network sees, the tiles leave no seams.
+                margin = len(self.cover_model.layers)
+                top, left = min(rows.start, margin), min(columns.start, margin)
+                wider = slice(rows.start - top, rows.stop + margin), slice(columns.start - left, columns.stop + margin)
+                found = self.cover_model(stack([patch.part(*wider)], device))
+                target = both[:, rows, columns].flatten(3)
+                target.copy_(
+                    torch.cat([found.plus, found.minus])[:, top:, left:][:, : target.shape[1], : target.shape[2]]
+                )
+            plus.append(torch.tensor(as_values(both[0].numpy(), plane)).flatten())
+            minus.append(torch.tensor(as_values(both[1].numpy(), plane)).flatten())
+        return torch.cat(plus).numpy().reshape(image.values.shape), torch.cat(minus).numpy().reshape(image.values.shape)
+
+
+class _Tally(NamedTuple):
+    """Sums over blocks, for each image of a batch. Those of an image's parts add up."""
+
+    votes: Tensor
+    expected_changes: Tensor
+
+    @property
+    def scores(self) -> Tensor:
+        # By the square root, noise has the same size in every image.
+        return self.votes / (self.expected_changes + 1).sqrt()
+
+
+class AwareVerdict(ScoringLearner):
+    """The second stage: each block votes, with the weight of the changes that the embedder would make in it."""
+
+    def __init__(self, cover_model: CoverModel) -> None:
+        super().__init__()
+        self.cover_model = cover_model
+        self.hidden = nn.Linear(FEATURES + cover_model.slope.out_features + 1, _HIDDEN)
+        self.vote = nn.Linear(_HIDDEN, 1)
+        nn.init.zeros_(self.vote.weight)
+        nn.init.zeros_(self.vote.bias)
+
+    def prior(self, patch: Patch, ratios: Ratios) -> Tensor:
+        """Return the log-odds of a change in one direction against none, before the image is examined."""
+        return _log_odds(patch.chances)
+
+    def prior_loss(self, prior: Tensor, changes: Tensor) -> Tensor:
+        """Return what is to be learned about the prior, given that of the covers."""
+        return prior.new_zeros(())
+
+    def losses(self, batch: CropPair[Patch]) -> dict[str, Tensor]:
+        both = batch.joined()
+        ratios, changes = self.cover_model(both), _changes(batch)
+        prior = self.prior(both, ratios)
+        covers, stegos = self._tally(ratios, prior.detach()).scores.chunk(2)
+        verdict = verdict_losses(covers, stegos)
+        # Within a pair the content cancels, so this gradient has far less noise.
+        order = functional.softplus(covers - stegos).mean()
+        of_stegos = slice(len(changes), None)
+        known = prior[of_stegos].detach()
+        located = change_loss(known + ratios.plus[of_stegos], known + ratios.minus[of_stegos], changes)
+        loss = (
+            verdict["loss"]
+            + PAIR_WEIGHT * order
+            + CHANGE_WEIGHT * (located + self.prior_loss(prior[: len(changes)], changes))
+        )
+        return {"loss": loss, "verdict_loss": verdict["loss"], "error": verdict["error"]}
+
+    def score(self, image: Any, probabilities: Probabilities | None, device: torch.device) -> float:
+        tallies = []
+        for patch in patches_of(image, probabilities):
+            for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
+                tile = stack([patch.part(rows, columns)], device)
+                ratios = self.cover_model(tile)
+                tallies.append(self._tally(ratios, self.prior(tile, ratios)))
+        return _Tally(*(torch.cat(sums).sum() for sums in zip(*tallies, strict=True))).scores.item()
+
+    def _tally(self, ratios: Ratios, prior: Tensor) -> _Tally:
+        odds = prior.exp()
+        chances = odds / (1 + 2 * odds)
+        expected = 2 * chances.sum(-1, keepdim=True)
+        # Each value's log-likelihood ratio, if the cover model is right and the changes are independent.
+        gain = ratios.plus.clamp(-8, 6).exp() + ratios.minus.clamp(-8, 6).exp() - 2
+        evidence = torch.log1p(chances * gain) * (10 / (expected + 0.05))
+        inputs = torch.cat([normalised(ratios.features), evidence, torch.log(expected + 0.02)], -1)
+        votes = self.vote(functional.silu(self.hidden(inputs))).float()
+        return _Tally((votes * expected).sum((1, 2, 3)), expected.sum((1, 2, 3)))
+
+
+class BlindVerdict(AwareVerdict):
+    """For stegos without probabilities. It learns them, by predicting from a cover where its stego will differ."""
+
+    def __init__(self, cover_model: CoverModel) -> None:
+        super().__init__(cover_model)
+        size = cover_model.slope.out_features
+        self.channel = nn.Linear(FEATURES, size)
+        nn.init.zeros_(self.channel.weight)
+        nn.init.constant_(self.channel.bias, _BLIND_LOG_ODDS)
+        self.by_nonzero = nn.Parameter(torch.zeros(size))
+
+    def prior(self, patch: Patch, ratios: Ratios) -> Tensor:
+        guess: Tensor = self.channel(ratios.features).float() + self.by_nonzero * (patch.values != 0).flatten(3)
+        return -functional.softplus(-guess)
+
+    def prior_loss(self, prior: Tensor, changes: Tensor) -> Tensor:
+        return change_loss(prior, prior, changes)
+
+
+def change_loss(plus: Tensor, minus: Tensor, changes: Tensor) -> Tensor:
+    """Return the cross-entropy of the changes, in nats for each block, under log-odds of +1 and -1 against 0."""
+    plus, minus = plus.clamp(max=_MAX_LOGIT), minus.clamp(max=_MAX_LOGIT)
+    chosen = plus * changes.clamp(min=0) - minus * changes.clamp(max=0)
+    return (torch.log(1 + plus.exp() + minus.exp()) - chosen).sum(-1).mean()
+
+
+def _log_odds(chances: Tensor) -> Tensor:
+    chances = chances.flatten(3).clamp(_MIN_CHANCE, _MAX_CHANCE)
+    return torch.log(chances / (1 - 2 * chances))
+
+
+def _changes(batch: CropPair[Patch]) -> Tensor:
+    changes: Tensor = (batch.stego.values - batch.cover.values).sign().flatten(3)
+    return changes
