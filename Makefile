@@ -1,26 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV_PIP := VIRTUAL_ENV=.venv $(BIN)/uv pip
+TORCH := torch==2.13.0
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo test quick lint benchmark
+.PHONY: install neural demo test quick lint benchmark
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml uv.lock
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
-	$(BIN)/uv sync --quiet --frozen --all-extras --compile-bytecode --python $(BIN)/python
+	$(BIN)/uv sync --quiet --frozen --inexact --all-extras --no-extra neural --compile-bytecode --python $(BIN)/python
+	touch $@
+
+neural: .venv/neural
+
+# PyPI's PyTorch for Linux brings gigabytes of CUDA. This takes the CPU build, from where pip is set to look or else
+# from PyTorch's own index, and leaves a PyTorch that is there already as it is.
+.venv/neural: .venv/installed
+	$(UV_PIP) show --quiet torch \
+		|| $(PYTHON) -m pip --python $(BIN)/python install --quiet $(TORCH)+cpu 2>/dev/null \
+		|| $(UV_PIP) install --quiet --torch-backend cpu $(TORCH) torchvision
+	$(UV_PIP) install --quiet timm "$$($(UV_PIP) freeze | grep '^torch[= ]')"
 	touch $@
 
 demo: install
 	$(BIN)/stegmeter run experiment=demo
 
-test: install
+test: neural
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-quick: install
+quick: neural
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m 'not slow'
 
-lint: install
+lint: neural
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
