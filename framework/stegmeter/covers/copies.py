@@ -5,7 +5,8 @@ and each is compared with the next few only (M. Charikar, Similarity estimation 
 STOC 2002). Signs that a whole set shares do not affect the order, so the work is the same for any pictures.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import xxhash
@@ -21,15 +22,16 @@ from stegmeter.covers.signatures import (
 
 __all__ = ["group_copies", "picture_position", "signature"]
 
-_ORDERS = 48
+_ORDERS = 128
 _NEIGHBOURS = 8
 _KEY_SIGNS = 56
 
-# The most that copies differ by. Layout: the root of the summed squares, two grey levels. Detail: the mean square, in
-# its stored units, and as a percentage of both pictures' own, which is 100 for unrelated detail.
-_LAYOUT_DISTANCE = 2 * LAYOUT_UNITS_PER_GREY_LEVEL
-_DETAIL_MEAN_SQUARE = 64
-_DETAIL_PERCENT = 25
+# The most that copies differ by. In layout: the root mean square.
+_LAYOUT_DISTANCE = round(1.5 * LAYOUT_UNITS_PER_GREY_LEVEL)
+# In detail: what compression adds to each stored value's square, for a square picture whose side is a power of two.
+_DETAIL_NOISE = 72
+# And as a percentage of both pictures' own detail. Unrelated detail gives 100, however faint it is.
+_DETAIL_PERCENT = 30
 
 
 def group_copies(signatures: Sequence[bytes]) -> Array:
@@ -48,31 +50,44 @@ def _link_pictures(records: Array) -> Array:
     """Return one member of each picture's group."""
     parents = np.arange(len(records))
     layouts = np.ascontiguousarray(records["layout"])
+    # More pixels average more noise away.
+    tolerances = DETAIL_SIZE * _DETAIL_NOISE * 4 ** records["octave"].astype(np.int64) // records["area"]
     for octave in np.unique(records["octave"]).tolist():
         own_size = np.flatnonzero(records["octave"] == octave)
         double_size = np.flatnonzero(records["octave"] == octave + 1)
         pictures = np.concatenate([own_size, double_size])
         details = np.concatenate([records["detail"][own_size], records["half_size_detail"][double_size]])
-        for order in _orders(details):
-            _link_neighbours(order, pictures, len(own_size), layouts, details, parents)
+        for seed in range(_ORDERS):
+            order = np.argsort(_sort_keys(details, _shuffled_places(seed)), kind="stable")
+            _link_neighbours(order, pictures, len(own_size), layouts, details, tolerances, parents)
     return _roots(parents)
 
 
-def _orders(details: Array) -> Iterator[Array]:
-    signs = np.ascontiguousarray(details.T > 0)
-    for seed in range(_ORDERS):
-        # A hash shuffles alike in every version of NumPy.
-        shuffled = sorted(range(DETAIL_SIZE), key=lambda place: xxhash.xxh3_64_intdigest(bytes([place]), seed))
-        keys = np.zeros(len(details), np.uint64)
-        for place in shuffled[:_KEY_SIGNS]:
-            keys <<= 1
-            keys |= signs[place]
-        yield np.argsort(keys, kind="stable")
+@cache
+def _shuffled_places(seed: int) -> Array:
+    # A hash shuffles alike in every version of NumPy.
+    hashes = [xxhash.xxh3_64_intdigest(bytes([place]), seed) for place in range(DETAIL_SIZE)]
+    return np.argsort(np.array(hashes, np.uint64))[:_KEY_SIGNS]
+
+
+@kernel
+def _sort_keys(details: Array, places: Array) -> Array:
+    keys = np.zeros(len(details), np.int64)
+    for picture in range(len(details)):
+        for place in places:
+            keys[picture] = 2 * keys[picture] + (1 if details[picture, place] > 0 else 0)
+    return keys
 
 
 @kernel
 def _link_neighbours(
-    order: Array, pictures: Array, own_size_count: int, layouts: Array, details: Array, parents: Array
+    order: Array,
+    pictures: Array,
+    own_size_count: int,
+    layouts: Array,
+    details: Array,
+    tolerances: Array,
+    parents: Array,
 ) -> None:
     for place in range(len(order)):
         for later in range(place + 1, min(place + 1 + _NEIGHBOURS, len(order))):
@@ -81,7 +96,9 @@ def _link_neighbours(
             if min(one, other) >= own_size_count:
                 continue
             first, second = pictures[one], pictures[other]
-            if _same_layout(layouts[first], layouts[second]) and _same_detail(details[one], details[other]):
+            if not _same_layout(layouts[first], layouts[second]):
+                continue
+            if _same_detail(details[one], details[other], max(tolerances[first], tolerances[second])):
                 parents[_root(parents, first)] = _root(parents, second)
 
 
@@ -96,13 +113,13 @@ def _same_layout(first: Array, second: Array) -> bool:
 
 
 @kernel
-def _same_detail(first: Array, second: Array) -> bool:
-    distance, energy = 0, 0
+def _same_detail(first: Array, second: Array, tolerance: int) -> bool:
+    distance = energy = np.int64(0)
     for place in range(len(first)):
         one, other = np.int64(first[place]), np.int64(second[place])
         distance += (one - other) ** 2
         energy += one**2 + other**2
-    return distance <= _DETAIL_MEAN_SQUARE * len(first) and 100 * distance < _DETAIL_PERCENT * energy
+    return bool(distance <= tolerance and 100 * distance < _DETAIL_PERCENT * energy)
 
 
 @kernel
