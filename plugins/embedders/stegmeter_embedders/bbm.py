@@ -40,10 +40,14 @@ class Bbm(stegmeter.LatticeEmbedder):
         return _PARTS
 
     def costs(self, step: Step) -> tuple[Array, Array]:
-        steps = step.image.table
-        moved = step.changes * steps.astype(float)
+        plus, minus = step.costs
+        blocks = step.part.any(axis=(2, 3)) & step.changes.any(axis=(2, 3))
+        steps = step.image.table.astype(float)
+        moved = step.changes[blocks] * steps
         gain = -8 * steps * (moved @ _OVERLAP + _OVERLAP @ moved)
-        return favour(step.costs, gain, np.exp(-np.minimum(np.abs(gain), _LARGEST_EXPONENT)))
+        factor = np.exp(-np.minimum(np.abs(gain), _LARGEST_EXPONENT))
+        plus[blocks], minus[blocks] = favour((plus[blocks], minus[blocks]), gain, factor)
+        return plus, minus
 
 
 @stegmeter.hookimpl
