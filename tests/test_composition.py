@@ -161,6 +161,17 @@ def test_an_own_embed_is_never_skipped(name):
             attempt()
 
 
+def test_an_own_embed_gets_its_own_analysis():
+    class Own(type(stegmeter.embedder("uerd"))):
+        def analyze(self, image):
+            return {"step": 1}
+
+        def embed(self, image, analysis, bits, rng):
+            return image.values + analysis["step"]
+
+    assert np.array_equal(stegmeter.embed(Own(), COVER, 0.4).values, COVER.values + 1)
+
+
 @pytest.mark.parametrize("base", ["juniward", "crf"])
 def test_esi(base):
     pixels = COVER.decompress() + 128

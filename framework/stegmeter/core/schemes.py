@@ -11,9 +11,9 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.colour import AnyImage
-from stegmeter.core.embedders import Embedder, Embedding, ProbabilityEmbedder
+from stegmeter.core.embedders import Embedder, Embedding
 from stegmeter.core.laws import Law, law_of
-from stegmeter.core.managed import follows_law, require_probabilities
+from stegmeter.core.managed import ManagedEmbedder, follows_law, require_probabilities
 from stegmeter.core.parts import Part, parts_of, simulate
 from stegmeter.core.precover import AnyPrecover
 from stegmeter.core.simulator import Directions
@@ -56,7 +56,7 @@ class OneMessage(Scheme):
 
     @cached_property
     def analysis(self) -> Any:
-        if isinstance(self.embedder, ProbabilityEmbedder):
+        if follows_law(self.embedder) or isinstance(self.embedder, ManagedEmbedder):
             return self.law.analysis
         return self.embedder.analyze(self.image)
 
