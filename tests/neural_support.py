@@ -91,7 +91,9 @@ def colour_jpeg(seed, height=72, width=100):
 
 
 def colour_pixels(seed, height=37, width=50):
-    return stegmeter.ColourPixels(tuple(stegmeter.Pixels(photo(seed + shift, height, width)) for shift in (0, 100, 200)))
+    return stegmeter.ColourPixels(
+        tuple(stegmeter.Pixels(photo(seed + shift, height, width)) for shift in (0, 100, 200))
+    )
 
 
 class Tiny(NetworkDetector):
@@ -122,7 +124,9 @@ def scores(detector, weights, pairs):
     """Return the covers' scores and the stegos'."""
     score, aware = detector.scorer(weights, "cpu"), detector.is_aware(pairs.has_probabilities)
     images = [pairs.pair(index) for index in range(len(pairs))]
-    return np.transpose([[score(each, pairs.probabilities(each) if aware else None) for each in pair] for pair in images])
+    return np.transpose(
+        [[score(each, pairs.probabilities(each) if aware else None) for each in pair] for pair in images]
+    )
 
 
 def error(detector, weights, pairs):

@@ -27,6 +27,10 @@ def photo(seed=0, height=64, width=64, grain=5):
     return (128 + 500 * shading + 6 * grain * texture + grain * noise).clip(0, 255).astype(np.uint8)
 
 
+def colour_photo(seed=0, height=64, width=64, grain=5):
+    return np.dstack([photo(1000 * channel + seed, height, width, grain) for channel in range(3)])
+
+
 def jpeg(seed=0, height=64, width=64, quality=75):
     return stegmeter.Pixels(photo(seed, height, width)).compress(quality)
 

@@ -209,7 +209,11 @@ def with_forward(forward):
     ("forward", "kind", "message"),
     [
         (lambda logits: logits * torch.nan, stegmeter.TrainingError, "diverged"),
-        (lambda logits: torch.empty(2**60, dtype=torch.uint8), stegmeter.TrainingError, "tiny ran out of memory on cpu"),
+        (
+            lambda logits: torch.empty(2**60, dtype=torch.uint8),
+            stegmeter.TrainingError,
+            "tiny ran out of memory on cpu",
+        ),
         (lambda logits: logits[:, 0], stegmeter.PluginError, r"shape \(batch, 2\), not \(8,\)"),
     ],
 )

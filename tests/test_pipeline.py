@@ -30,6 +30,7 @@ def test_error_falls_from_one_half_as_the_payload_grows(jpeg_covers):
     assert heavy.metrics.keys() >= {"change_rate", "oob_error", "d_sub", "L", "seconds_analysis", "seconds_fit"}
 
 
+@pytest.mark.slow
 def test_workers_and_other_payloads_change_nothing(jpeg_covers):
     alone = evaluate(jpeg_covers, payload=0.4, classifier=None)
     assert same_scores(alone, evaluate(jpeg_covers, payload=[0.2, 0.4], workers=2, classifier=None)[1])
@@ -45,23 +46,23 @@ def test_splits_are_the_same_in_every_cell(jpeg_covers):
 
 
 class Identity(stegmeter.Detector):
-    """The mean brightness, which embedding in AC coefficients leaves alone, tells which cover an image is."""
+    """The mean brightness, which nsF5 leaves alone, tells which cover an image is. The last feature sees changes."""
 
     name = "identity"
     domain = stegmeter.Jpeg
 
     def extract(self, image):
-        return image.values[:, :, 0, 0].ravel()
+        return [*image.values[:, :, 0, 0].ravel(), image.payload_base]
 
 
 class Suspicious(BaseEstimator):
     def fit(self, X, y, groups):
-        assert np.array_equal(X[y == 0], X[y == 1])
+        assert np.array_equal(X[y == 0, :-1], X[y == 1, :-1])
         assert np.array_equal(groups[y == 0], groups[y == 1])
-        self.seen_ = {row.tobytes() for row in X}
+        self.seen_ = {row[:-1].tobytes() for row in X}
 
     def decision_function(self, X):
-        return np.array([1.0 if row.tobytes() in self.seen_ else -1.0 for row in X])
+        return np.array([1.0 if row[:-1].tobytes() in self.seen_ else -1.0 for row in X])
 
 
 def test_no_tested_image_was_trained_on(jpeg_covers, tmp_path):
@@ -78,12 +79,21 @@ class Recording(stegmeter.AwareDetector):
     domain = stegmeter.Jpeg
 
     def extract(self, image, probabilities):
-        return probabilities[0].ravel()[:200]
+        return [*probabilities[0].ravel()[:200], np.abs(image.values).sum()]
+
+
+class AllButTheLast(BaseEstimator):
+    def fit(self, X, y):
+        pass
+
+    def decision_function(self, X):
+        return X[:, :-1].sum(axis=1)
 
 
 def test_an_aware_detector_gets_the_probabilities_of_the_image_under_test(jpeg_covers):
     own, covers = (
-        evaluate(jpeg_covers, detector=Recording(probabilities_from=source)) for source in ("image", "cover")
+        evaluate(jpeg_covers, detector=Recording(probabilities_from=source), classifier=AllButTheLast())
+        for source in ("image", "cover")
     )
     assert not np.array_equal(*scores(own), equal_nan=True)
     assert np.array_equal(*scores(covers), equal_nan=True)
@@ -140,21 +150,21 @@ def test_damaged_cache_files_are_recomputed(jpeg_covers, tmp_path, damage):
 
 
 def test_a_cache_cleared_at_every_step_only_costs_time(jpeg_covers, monkeypatch):
-    expected, store = evaluate(jpeg_covers), Cache.store
+    expected, store = evaluate(jpeg_covers), Cache._store
 
     def store_and_clear(self, *arguments, **options):
         entry = store(self, *arguments, **options)
-        Cache(self.workspace, limit=0).trim()
+        Cache(self.folder, limit=0).trim()
         return entry
 
-    monkeypatch.setattr(Cache, "store", store_and_clear)
+    monkeypatch.setattr(Cache, "_store", store_and_clear)
     assert same_scores(expected, evaluate(jpeg_covers))
 
 
 def test_trimming_drops_what_is_cheap_and_unlikely_to_be_reused(tmp_path):
     costs = {("stego_features", "cheap"): 1, ("stego_features", "dear"): 9, ("cover_features", "cheap"): 1}
     for address, seconds in costs.items():
-        Cache(tmp_path).store(Address(*address), {"data": np.zeros(10_000, np.uint8)}, seconds)
+        Cache(tmp_path)._store(Address(*address), {"data": np.zeros(10_000, np.uint8)}, seconds)
     for limit, left in (25_000, list(costs)[1:]), (15_000, list(costs)[2:]):
         Cache(tmp_path, limit).trim()
         assert {entry.address for entry in Cache(tmp_path).entries()} == set(left)
@@ -164,13 +174,14 @@ def test_workers_respect_slurm_and_cgroups(tmp_path, monkeypatch):
     monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "1300")
-    assert [workers.worker_count(None, size) for size in (0, 3e8, 1e12)] == [3, 2, 1]
-    assert workers.worker_count(None, 0, jobs_at_once=2) == 1
+    assert [workers.Workers().count(size) for size in (0, 3e8, 1e12)] == [3, 2, 1]
+    assert workers.Workers(jobs_at_once=2).count() == 1
     if Path("/proc/self/cgroup").exists():
         (tmp_path / "memory.max").write_text("12345\n")
         assert workers.usable_memory(tmp_path) == 12345
 
 
+@pytest.mark.slow
 def test_the_python_functions_import_neither_hydra_nor_mlflow(tmp_path):
     save(photo(), tmp_path / "a.png")
     make_covers(tmp_path / "covers", 4)

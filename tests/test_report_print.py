@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from stegmeter.core.coding import Coding
 from stegmeter.report import canvas
 from stegmeter.report.figures import as_files, drawings, illustrate
 from stegmeter.report.latex import latex
 from stegmeter.report.published import PAPERS
 from stegmeter.report.typesetting import tex
-from stegmeter.results.result import Coding
 from synthetic import DETECTORS, EMBEDDERS, NASTY, at_quality, change_map, crf, made, method, report_of, sweep
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -55,16 +55,19 @@ class Planner:
         design = make_design(supply.covers, test_supply.covers, extra, warden, settings, library)
         require_unseen(design, [embedder, test_embedder, *warden.detectors], library.cache)
 
-        cells = {}
-        for payload in settings.payload:
-            source = supply.source(payload)
-            if extra_supply:
-                extra_supply.source(payload)
-            test_source = test_supply.source(payload if settings.test_payload is None else settings.test_payload)
-            unit = settings.payload_unit if settings.payload_unit else supply.kind.unit
-            trained_for = warden.against(embedder.name, source.channel)
-            cells[source.payload] = Cell(trained_for, source, test_source, design, settings, unit)
-        return Job(list(cells.values()))
+        if extra_supply:
+            extra_supply.sources(settings.payload)
+        unit = settings.payload_unit if settings.payload_unit else supply.kind.unit
+        cells = []
+        for source in supply.sources(settings.payload):
+            if settings.test_payload is None:
+                test_source = test_supply.source_beside(source)
+            else:
+                test_source = test_supply.source(settings.test_payload)
+            cells.append(
+                Cell(warden.against(embedder.name, source.channel), source, test_source, design, settings, unit)
+            )
+        return Job(cells)
 
 
 def _require_same_planes(warden: Warden, embedder: Method) -> None:

@@ -54,7 +54,7 @@ def summarise(
         payload=cell.source.payload,
         unit=cell.unit,
         scheme=cell.source.coding,
-        spread=cell.settings.spread if design.covers.settings.colour else None,
+        spread=cell.source.spread if design.covers.settings.colour else None,
         tested_on=None if cell.is_matched else mismatch,
         covers=describe(design.covers),
         test_covers=describe(design.tested) if design.has_test_set else None,

@@ -39,6 +39,14 @@ class Supply(ABC):
     def source(self, payload: float | None) -> StegoSource:
         """Return the stegos at a payload, or at the usual one."""
 
+    def sources(self, payloads: Sequence[float | None]) -> list[StegoSource]:
+        """Return the stegos at each payload that a job trains for."""
+        return list(map(self.source, dict.fromkeys(payloads)))
+
+    def source_beside(self, training: StegoSource) -> StegoSource:
+        """Return the stegos to test on if no test payload is given."""
+        return self.source(training.payload)
+
     @abstractmethod
     def on(self, wanted: CoverSettings) -> "Supply":
         """Return the same stegos on other covers."""
@@ -148,8 +156,6 @@ class _PremadeSupply(Supply):
             raise PairingError("premade needs embedder.path, the folder of the stegos")
         if self.settings.height:
             raise PairingError("syndrome-trellis coding needs change probabilities, and premade has none")
-        if len(self.settings.payload) > 1 and self.settings.test_payload is None:
-            raise SettingError("premade stegos have one payload")
         self._folder = CoverSettings(path=premade.path, recursive=self.wanted.recursive)
         matching = self._matching(colour=self.wanted.colour or self._changes_colour())
         self.covers = matching.covers.drawn(self.settings.seed)
@@ -161,6 +167,15 @@ class _PremadeSupply(Supply):
         stegos = self._stegos(colour=self.covers.survey.preparation.colour)
         require_changes_seen(Matching(self.covers, self._partners), stegos, payload)
         return PremadeStegos(self.method, payload, stegos, self._partners).only_for(self.covers.files)
+
+    def sources(self, payloads: Sequence[float | None]) -> list[StegoSource]:
+        if len(set(payloads)) > 1:
+            raise SettingError("premade stegos have one payload")
+        return super().sources(payloads)
+
+    def source_beside(self, training: StegoSource) -> StegoSource:
+        # What the training stegos carry says nothing about other files.
+        return training if training.method.key == self.method.key else self.source(None)
 
     def on(self, wanted: CoverSettings) -> Supply:
         raise SettingError(

@@ -67,6 +67,11 @@ class StegoSource(ABC):
         """What a warden can know of where it embeds, if anything."""
         return None
 
+    @property
+    def spread(self) -> Spread | None:
+        """How it divides a message among colour planes, if that is known."""
+        return None
+
     @abstractmethod
     def stego(self, cover: Cover, draw: int = 0) -> Stego:
         """Return a cover's stego. Draw 0 is the one that is tested; a network draws others to train on."""
@@ -148,6 +153,10 @@ class Embedded(StegoSource):
     def channel(self) -> SelectionChannel | None:
         has_probabilities = isinstance(self.method.build(), ProbabilityEmbedder)
         return SelectionChannel(self.sending, self.rate) if has_probabilities else None
+
+    @property
+    def spread(self) -> Spread:
+        return self.sending.spread
 
     def stego(self, cover: Cover, draw: int = 0) -> Stego:
         sender = self.sending.sender(cover.image, cover.precover)
