@@ -9,6 +9,7 @@ import pytest
 import stegmeter
 from stegmeter import ColourJpeg, ColourPixels, ImageError, SettingError
 from stegmeter.files.images import GreyImageError, parse_colour_image, parse_image
+from stegmeter.files.jpeg.new_files import with_container
 from support import photo, save
 
 
@@ -53,6 +54,12 @@ def test_a_stegos_container_is_its_own_file(tmp_path):
     stego = pickle.loads(pickle.dumps(changed(colour)))
     for image in stego, *stego.planes, ColourJpeg(stego.planes):
         assert np.array_equal(parse_colour_image(image.container, "").values, stego.values)
+
+
+def test_a_compressed_image_can_be_given_a_container():
+    for parse, image in (parse_image, stegmeter.Pixels(photo())), (parse_colour_image, ColourPixels.from_rgb(rgb())):
+        stego = changed(pickle.loads(pickle.dumps(with_container(image.compress(75)))))
+        assert np.array_equal(parse(stego.container, "").values, stego.values)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".ppm", ".tif", ".bmp"])

@@ -1,9 +1,12 @@
 """A JPEG file for an image that came from none, laid out as libjpeg lays out its own."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar
 
 from stegmeter.core.colour import ColourJpeg, planes_of
 from stegmeter.core.images import Jpeg
+from stegmeter.core.origins import JpegOrigin
 from stegmeter.errors import ImageError
 from stegmeter.files.jpeg import segments as markers
 from stegmeter.files.jpeg.frames import Component, Frame
@@ -11,13 +14,29 @@ from stegmeter.files.jpeg.huffman import FIRST_AC_SLOT, standard_tables
 from stegmeter.files.jpeg.layout import ZIGZAG, Band, Scan
 from stegmeter.files.jpeg.segments import Segment, segment_bytes
 from stegmeter.files.jpeg.tokens import coded
-from stegmeter.files.jpeg.writing import scan_tokens
+from stegmeter.files.jpeg.writing import Planes, scan_tokens
 
 # Version 1.01, square pixels, no thumbnail.
 _JFIF = b"JFIF\0\x01\x01\0\0\x01\0\x01\0\0"
 _LARGEST_SIDE = 65_500
 _LARGEST_STEP = 2**16 - 1
 _MOST_LUMINANCE_BLOCKS_IN_MCU = 8
+
+AnyJpeg = TypeVar("AnyJpeg", Jpeg, ColourJpeg)
+
+
+def with_container(image: AnyJpeg) -> AnyJpeg:
+    """Return a freshly compressed image whose `container`, and each of its stegos', is a new file when asked for."""
+    origin = JpegOrigin(b"", partial(_file_of_planes, [plane.shape for plane in planes_of(image)]))
+    if isinstance(image, Jpeg):
+        return image.placed(origin, image.luminance_quality)
+    luminance, *chroma = image.planes
+    return ColourJpeg((luminance.placed(origin, None), *chroma))
+
+
+def _file_of_planes(shapes: list[tuple[int, int]], _: bytes, contents: Planes) -> bytes:
+    planes = tuple(Jpeg(*contents[index], shape) for index, shape in enumerate(shapes))
+    return new_file(planes[0] if len(planes) == 1 else ColourJpeg(planes))
 
 
 def new_file(image: Jpeg | ColourJpeg) -> bytes:

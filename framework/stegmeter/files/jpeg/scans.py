@@ -57,8 +57,9 @@ def with_padding(frame: Frame, scan: Scan, data: bytes, old: ReadScan) -> bytes:
 
 
 def token_room(scan: Scan, blocks: int) -> Array:
-    """Return an array that holds any tokens of a scan: two for a coefficient at most, and a few for a block."""
-    return np.empty(blocks * (2 * (scan.band.last - scan.band.first) + 8), np.int32)
+    """Return an array that holds any tokens of a scan: one for a coefficient, or two to refine it, and a few more."""
+    for_coefficients = (scan.band.last - scan.band.first + 1) * (2 if scan.band.refines else 1)
+    return np.empty(blocks * (for_coefficients + 4), np.int32)
 
 
 def restart_interval(scan: Scan, mcus: int) -> int:

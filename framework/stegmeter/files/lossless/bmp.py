@@ -8,6 +8,7 @@ from stegmeter.files.lossless.rasters import raster_of
 
 _FILE_SIZE = slice(2, 6)
 _COLOUR_SPACE = slice(70, 74)
+_PALETTE_LENGTH = slice(46, 50)
 _EMBEDDED_PROFILE = b"DEBM"
 
 
@@ -27,6 +28,9 @@ class Bmp(LosslessFile):
         self.is_rewritable = (
             codec == "raw" and isinstance(self._layout, tuple) and set(self._layout[0]) <= set("LRGBAX")
         )
+        # A stego may need a grey level that a short palette lacks.
+        if picture.mode == "L" and 0 < int.from_bytes(data[_PALETTE_LENGTH], "little") < 256:
+            self.is_rewritable = False
 
     def with_samples(self, samples: Array) -> bytes:
         assert isinstance(self._layout, tuple)
