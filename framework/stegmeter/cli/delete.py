@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from tabulate import tabulate
 
 from stegmeter.errors import SettingError, StegmeterError
-from stegmeter.report.cells import FILTERS, Cell, filter_cells, label_cells
+from stegmeter.report.cells import FILTERS, Cell, filter_cells, label_cells, payload_text
 from stegmeter.report.text import printable
 from stegmeter.results.result import Result
 from stegmeter.tracking import tags
@@ -62,7 +62,7 @@ def _place(result: Result) -> Hashable:
 
 def _row(cell: Cell) -> list[str]:
     result = cell.result
-    payload = "unknown" if result.payload is None else f"{result.payload:g} {result.unit}"
+    payload = f"{payload_text(result.payload)} {result.unit}"
     return [cell.embedder, cell.detector, payload, f"{100 * result.p_e:.2f}", f"{cell.covers}; {cell.quality}"]
 
 

@@ -52,16 +52,15 @@ class Logbook:
             stop.set()
         thread.join()
 
-    def finish(self, requests: Sequence[Request | str], paper: Paper | None) -> list[Result]:
+    def finish(self, requests: Sequence[Request], paper: Paper | None) -> list[Result]:
         """Log the rest, update the dashboard and its report, and return the results of these cells, in this order."""
         ledger = self._ledger
-        wanted = [Request(request) if isinstance(request, str) else request for request in requests]
         with self._store.writing():
             ledger.update()
-            ledger.request(wanted)
+            ledger.request(requests)
             publish_all(ledger, paper)
         results = ledger.rejected | {result.key: result for result in ledger.results()}
-        return [results[key] for key in dict.fromkeys(request.key for request in wanted) if key in results]
+        return [results[key] for key in dict.fromkeys(request.key for request in requests) if key in results]
 
     def _poll(self, stop: threading.Event) -> None:
         outbox = Outbox(self._store.workspace)

@@ -27,7 +27,7 @@ log = logging.getLogger("stegmeter")
 def publish_views(ledger: Ledger) -> None:
     """Bring the table and the charts up to date."""
     cells = label_cells(ledger.results())
-    colours = embedder_colours([cell.embedder for cell in cells])
+    colours = _colours(cells)
     _list_cells(ledger, cells, colours)
     charts = plan_charts(cells, list(ledger.entries))
     draw_curves(ledger, points_by_embedder(charts), colours)
@@ -46,6 +46,16 @@ def publish_all(ledger: Ledger, paper: Paper | None = None) -> None:
     publish_views(ledger)
     for run in reports:
         _write_report(ledger, run, paper or PAPERS.get(run.data.tags.get(tags.PAPER, "")))
+
+
+def _colours(cells: Sequence[Cell]) -> dict[str, str]:
+    """Each embedder has the colour that it has in the figures. Lines that the figures lack take the next free ones."""
+    names = {cell.embedder: cell.sender.plain.label for cell in cells if cell.matched}
+    mismatched = sorted({cell.embedder for cell in cells if not cell.matched})
+    of_figures = embedder_colours(list(names.values()))
+    of_all = embedder_colours([*names.values(), *mismatched])
+    free = [colour for colour in of_all.values() if colour not in of_figures.values()]
+    return {label: of_figures[name] for label, name in names.items()} | dict(zip(mismatched, free, strict=False))
 
 
 def _list_cells(ledger: Ledger, cells: Sequence[Cell], colours: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run
 
 from stegmeter.core.digests import digest_bytes
-from stegmeter.report.cells import Cell, label_cells
+from stegmeter.report.cells import Cell, label_cells, payload_text
 from stegmeter.results.outbox import covers_by_key
 from stegmeter.results.result import FORMAT, RECORD, CoversRecord, Result
 from stegmeter.tracking import tags
@@ -23,8 +23,7 @@ def content(result: Result) -> str:
 
 def cell_name(cell: Cell) -> str:
     """Name a cell's run."""
-    payload = "unknown payload" if cell.result.payload is None else f"{cell.result.payload:g}"
-    return tags.storable(f"{cell.embedder} / {cell.detector} at {payload}")
+    return tags.storable(f"{cell.embedder} / {cell.detector} at {payload_text(cell.result.payload)}")
 
 
 def result_name(result: Result) -> str:
@@ -88,7 +87,7 @@ def _metrics(result: Result) -> list[Metric]:
 def _params(result: Result) -> list[Param]:
     """Named as the config's keys are."""
     params: dict[str, object] = {
-        "payload": _payload(result.payload),
+        "payload": payload_text(result.payload),
         "unit": result.unit,
         "coding": result.coding,
         "splits": result.splits,
@@ -97,7 +96,7 @@ def _params(result: Result) -> list[Param]:
     if result.spread:
         params["spread"] = result.spread
     if result.tested_on:
-        params["test_payload"] = _payload(result.tested_on.payload)
+        params["test_payload"] = payload_text(result.tested_on.payload)
     if result.sizes:
         params |= {f"{purpose}_size": count for purpose, count in result.sizes.model_dump().items()}
     for kind, method in result.methods.items():
@@ -112,7 +111,3 @@ def _params(result: Result) -> list[Param]:
     texts = [value if isinstance(value, str) else json.dumps(value) for value in params.values()]
     keys = tags.legal_keys(params)
     return [Param(key, tags.storable(text, _MAX_PARAM_LENGTH)) for key, text in zip(keys, texts, strict=True)]
-
-
-def _payload(payload: float | None) -> str:
-    return "unknown" if payload is None else f"{payload:.12g}"
