@@ -1,0 +1,1 @@
+"""A study as one archive, from which someone else can compute it again."""
