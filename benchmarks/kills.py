@@ -14,6 +14,8 @@ import psutil
 from common import COMMAND
 
 SWEEP = ["run", "-m", "embedder=uerd,juniward", "payload=[0.2,0.5,1]", "splits=3", "covers.limit=300", "workers=2"]
+# A curve that was cut short is deleted and drawn again.
+ACTIVE_RUNS = "SELECT status, count(*) FROM runs WHERE lifecycle_stage = 'active' GROUP BY status"
 
 
 def finish(workspace, delays):
@@ -33,7 +35,7 @@ def finish(workspace, delays):
             process.wait()
     cells = json.loads(subprocess.check_output([COMMAND, "report", "--workspace", workspace, "--format", "json"]))
     with closing(sqlite3.connect(f"{workspace}/mlflow.db")) as database:
-        runs = database.execute("SELECT status, count(*) FROM runs GROUP BY status").fetchall()
+        runs = database.execute(ACTIVE_RUNS).fetchall()
         points = database.execute("SELECT count(*) FROM metrics WHERE key = 'P_E'").fetchone()
     numbers = [{k: v for k, v in cell["metrics"].items() if not k.startswith("seconds")} for cell in cells]
     return kills, (numbers, runs, points)

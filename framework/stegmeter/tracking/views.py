@@ -63,9 +63,9 @@ def _description(store: Store, charts: Sequence[Chart], report_run: str | None) 
         links.append(f"[Report]({page}?{_WORKFLOW})")
     text = (
         "P\\_E is a detector's error: **higher is more secure.** It is the mean of its false alarms and its misses, so "
-        "0.5 is guessing. The payload is in bits per non-zero AC coefficient (bpnzac) or per pixel (bpp). P\\_E\\_low and "
-        "P\\_E\\_high bound a 95 % interval; the report says which differences are significant. Reloading "
-        "the page drops a view; these links bring it back."
+        "0.5 is guessing. The payload is in bits per non-zero AC coefficient (bpnzac), pixel (bpp) or value (bpc). "
+        "P\\_E\\_low and P\\_E\\_high bound a 95 % interval; the report says which differences are significant. "
+        "Reloading the page drops a view; these links bring it back."
     )
     if len(charts) == MAX_CHARTS:
         text += f" Only the newest {MAX_CHARTS} charts are drawn."
