@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from stegmeter.core.provenance.inputs import File
+from stegmeter.core.provenance.origins import Origin, module_origin
 from stegmeter.core.provenance.values import Walk
 
 # numba has its own versions of their functions.
@@ -36,16 +37,27 @@ class _KernelCache(FunctionCache):
     """numba's cache, with separate files for each state of what the kernel refers to."""
 
     def __init__(self, kernel: Any) -> None:
-        super().__init__(kernel.py_func)
+        super().__init__(kernel.py_func)  # type: ignore[no-untyped-call]
         self._kernel = kernel
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba asks before each compilation, by when the globals exist.
-        frozen = _Frozen(self._kernel).digest(self._kernel)
-        _compiled_with.setdefault(self._kernel, frozen)
+        walk = _Frozen(self._kernel)
+        frozen = walk.digest(self._kernel)
+        if not self._kernel.signatures:
+            _compiled_with[self._kernel] = frozen
         name = f"{self._impl.filename_base}-{frozen[:16]}"
+        if module_origin(module := self._kernel.py_func.__module__) is Origin.USER:
+            # Loading imports the module by name, and a plugin file's name depends on where and how it is loaded.
+            name += f"-{module}"
         self._cache_file = IndexDataCacheFile(self.cache_path, name, self._impl.locator.get_source_stamp())
-        return super().load_overload(sig, target_context)
+        loaded = super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        if loaded is None:
+            # The callees are about to be compiled into it, as they are in memory.
+            for callee in walk.wrappers:
+                if callee is not self._kernel and hasattr(callee, "recompile"):
+                    refresh(callee)
+        return loaded
 
 
 def cache_on_disk(kernel: Any) -> None:
