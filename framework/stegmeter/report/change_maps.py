@@ -56,7 +56,8 @@ def change_maps(cells: Sequence[Cell], headings: Headings, width: float, read: C
         maps = [found for name, own in embedders[:_MOST_MAPS] if (found := _read(name.text, own, read))]
         if maps:
             covers = headings.covers(shown[0]).text
-            title = f"Changes to one cover, {covers}, {at_payload(shown[0])}"
+            where = "one cover's first plane" if shown[0].result.covers.colour else "one cover"
+            title = f"Changes to {where}, {covers}, {at_payload(shown[0])}"
             if len(maps) < len(embedders):
                 title += f" ({len(maps)} of {len(embedders)} embedders)"
             yield Drawing(f"Change maps: {covers}", f"changes {covers}", _figure(title, maps, width))
@@ -66,14 +67,12 @@ def _read(name: str, cells: Sequence[Cell], read: ChangeMaps) -> _Map | None:
     """Any of an embedder's cells has its map, so one whose file is lost or damaged gives way to the next."""
     for cell in cells:
         try:
-            picture = PIL.Image.open(io.BytesIO(read(cell.result))).convert("RGB")
+            picture = PIL.Image.open(io.BytesIO(read(cell.result))).convert("L")
         except (FileNotFoundError, PIL.UnidentifiedImageError):
             continue
         cover, beside = np.array_split(np.asarray(picture), 2, axis=1)
-        changes = beside.max(axis=2)
-        # A map that reaches white was scaled to its own largest value.
-        absolute = cell.result.scheme.kind in ("simulated", "stc") and changes.max() < _WHITE
-        return _Map(name, cover, changes, _PROBABILITY if absolute else _RELATIVE)
+        has_probabilities = cell.result.scheme.kind in ("simulated", "stc")
+        return _Map(name, cover, beside, _PROBABILITY if has_probabilities else _RELATIVE)
     return None
 
 
@@ -96,7 +95,7 @@ def _figure(title: str, maps: Sequence[_Map], width: float) -> Figure:
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
 
     panels = [figure.add_subplot(grid[divmod(index, columns)]) for index in range(count)]
-    panels[0].imshow(maps[0].cover)
+    panels[0].imshow(maps[0].cover, cmap="gray", vmin=0, vmax=_WHITE)
     for axes, found in zip(panels[1:], maps, strict=True):
         axes.imshow(found.changes, cmap=found.scale.colours, vmin=0, vmax=_WHITE)
     for axes, lines in zip(panels, names, strict=True):
