@@ -37,6 +37,13 @@ def mosaics(folder, height, width):
         yield stegmeter.Pixels(np.block(tiles)[:height, :width])
 
 
+def colour_mosaics(folder, height, width):
+    """Yield colour images, whose planes are one mosaic under three gammas."""
+    for grey in mosaics(folder, height, width):
+        planes = [255 * (grey.values / 255) ** gamma for gamma in (0.8, 1, 1.3)]
+        yield stegmeter.ColourPixels.from_rgb(np.dstack(planes).round().astype(int))
+
+
 @contextmanager
 def peers(python):
     """Yield a function that runs a step of peers.py in the peers' own environment."""

@@ -7,12 +7,15 @@ import importlib.metadata
 import json
 import sys
 import time
+import warnings
 from contextlib import redirect_stdout
 
 import numpy as np
 import PIL.Image
 
 PAYLOAD = 0.4
+# EBS divides by zero in flat blocks, and RJCA objects to the qualities that are timed.
+warnings.filterwarnings("ignore", module="conseal.ebs|sealwatch.rjca")
 
 
 def timed(function):
@@ -54,6 +57,13 @@ def jpeg_step(name, path, quality):
         "juniward": lambda: conseal.juniward.simulate_single_channel(pixels, values, table, PAYLOAD, seed=1),
         "uerd": lambda: conseal.uerd.simulate_single_channel(values, table, PAYLOAD, seed=1),
         "nsf5": lambda: conseal.nsF5.simulate_single_channel(values, PAYLOAD, seed=1),
+        "f5": lambda: conseal.F5.simulate_single_channel(values, PAYLOAD, seed=1),
+        "ebs": lambda: conseal.ebs.simulate_single_channel(values, table, PAYLOAD, seed=1),
+        "jrm": lambda: sealwatch.jrm.extract(values),
+        "pharm": lambda: sealwatch.pharm.extract(
+            decompressed(), implementation=sealwatch.PHARM_ORIGINAL, q={75: 5, 95: 2}[quality], num_projections=900
+        ),
+        "rjca": lambda: sealwatch.rjca.attack(values, table),
         "dctr": lambda: sealwatch.dctr.extract(decompressed(), {75: 4, 95: 0.8}[quality]),
         "gfr": lambda: sealwatch.gfr.extract_from_file(path, qf=quality),
         "ccjrm": lambda: sealwatch.ccjrm.extract(values, qt=table),
@@ -66,11 +76,25 @@ def pixel_step(name, path, quality):
     import sealwatch
 
     pixels = np.array(PIL.Image.open(path))
-    if name in ("suniward", "hill", "wow", "mipod"):
+    if name in ("suniward", "hill", "wow", "mipod", "hugo"):
         return timed(lambda: getattr(conseal, name).simulate_single_channel(pixels, PAYLOAD, seed=1))[0]
-    if name == "lsbm":
-        return timed(lambda: conseal.lsb.simulate(pixels, PAYLOAD, modify=conseal.LSB_MATCHING, seed=1))[0]
-    return timed(lambda: getattr(sealwatch, name).extract(pixels))[0] if name in ("spam", "srm") else None
+
+    def crm():
+        return sealwatch.crm.extract(pixels, Tc=3, implementation=sealwatch.CRM_ORIGINAL)
+
+    steps = {
+        "lsbm": lambda: conseal.lsb.simulate(pixels, PAYLOAD, modify=conseal.LSB_MATCHING, seed=1),
+        "lsbr": lambda: conseal.lsb.simulate(pixels, PAYLOAD, modify=conseal.LSB_REPLACEMENT, seed=1),
+        "spam": lambda: sealwatch.spam.extract(pixels),
+        "srm": lambda: sealwatch.srm.extract(pixels),
+        "hcf_com": lambda: sealwatch.hcfcom.extract(pixels),
+        "chi_square": lambda: sealwatch.chi2.attack(pixels),
+        "spa": lambda: sealwatch.spa.attack(pixels),
+        "ws": lambda: sealwatch.ws.attack(pixels),
+        "crm": crm,
+        "scrmq1": lambda: (crm(), [sealwatch.srmq1.extract(plane) for plane in np.moveaxis(pixels, 2, 0)]),
+    }
+    return timed(steps[name])[0] if name in steps else None
 
 
 def outputs(path, target):

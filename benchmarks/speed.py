@@ -18,14 +18,17 @@ from threadpoolctl import threadpool_limits
 
 import classifiers
 import stegmeter
-from common import COMMAND, machine, mosaics, peers, show
+from common import COMMAND, colour_mosaics, machine, mosaics, peers, show
 from stegmeter.cli.main import main as command_line
 from stegmeter.cli.main import show_log
+from stegmeter.core.detectors import FeatureDetector
+from stegmeter.core.domains import domains
 from stegmeter.extensions.registry import registry
 
 PAYLOAD = 0.4
 # Height, width, the images timed in Python, and those given to the command.
 SIZES = {"128": (128, 128, 4, 64), "512": (512, 512, 3, 16), "12MP": (3000, 4000, 1, 1)}
+SUFFIXES = {"75": ".jpg", "95": ".jpg", "grey": ".pgm", "colour": ".png"}
 
 
 def cpu_seconds(function, repeats):
@@ -57,25 +60,38 @@ def steps(image):
             arguments = ["embed", "--embedder", name, "-o", f"out/{name}", "--overwrite"]
             yield name, partial(stegmeter.embed, entry.plugin(), image, PAYLOAD), arguments
     for name, entry in plugins["detector"].items():
-        if (entry.plugin.domain is stegmeter.Jpeg) == is_jpeg:
-            given = [chances] if issubclass(entry.plugin, stegmeter.AwareDetector) else []
-            arguments = ["features", "--detector", name, "--embedder", "juniward", "-o", "out/features.npz"]
-            yield name, partial(entry.plugin().extract, image, *given), arguments
+        # A detector of both kinds of image is timed on the lossless one.
+        if domains(entry.plugin)[0] is not type(image) or not issubclass(entry.plugin, FeatureDetector):
+            continue
+        arguments, given = ["features", "--detector", name, "-o", "out/features.npz"], []
+        if issubclass(entry.plugin, stegmeter.AwareDetector):
+            embedder = "juniward" if is_jpeg else "wow"
+            arguments += ["--embedder", embedder]
+            given = [stegmeter.probabilities(stegmeter.embedder(embedder), image, PAYLOAD)]
+        yield name, partial(entry.plugin().extract, image, *given), arguments
 
 
-def measure(folder, size, quality, peer):
+def images_of(kind, folder, height, width):
+    """Yield JPEGs of a quality, or "grey" or "colour" lossless images."""
+    if kind == "colour":
+        return colour_mosaics(folder, height, width)
+    return (image if kind == "grey" else image.compress(int(kind)) for image in mosaics(folder, height, width))
+
+
+def measure(folder, size, kind, peer, only):
     height, width, timed, given = SIZES[size]
-    inputs, ours, theirs, commands = Path(f"in/{size}-{quality}"), {}, {}, {}
-    for index, pixels in enumerate(islice(mosaics(folder, height, width), given)):
-        image, path = (
-            (pixels.compress(quality), inputs / f"{index}.jpg") if quality else (pixels, inputs / f"{index}.pgm")
-        )
+    inputs, ours, theirs, commands = Path(f"in/{size}-{kind}"), {}, {}, {}
+    for index, image in enumerate(islice(images_of(kind, folder, height, width), given)):
+        path = inputs / f"{index}{SUFFIXES[kind]}"
         stegmeter.write_image(image, path)
         for name, call, arguments in steps(image) if index < timed else []:
+            if only and name not in only:
+                continue
             commands[name] = arguments
+            call()  # The first call compiles, or loads what was compiled.
             ours.setdefault(name, []).append(cpu_seconds(call, 1 if size == "12MP" else 7))
             if peer and size != "12MP":
-                step = partial(peer, "jpeg_step" if quality else "pixel_step", name, path.absolute(), quality)
+                step = partial(peer, "jpeg_step" if kind.isdigit() else "pixel_step", name, path.absolute(), kind)
                 if size == "128" and not index:
                     step()  # The peers compile on their first call too.
                 theirs.setdefault(name, []).append(step())
@@ -83,7 +99,7 @@ def measure(folder, size, quality, peer):
         own, other = np.mean(ours[name]), np.mean(theirs[name]) if theirs.get(name, [None])[0] else None
         whole = arguments and cpu_seconds(partial(command_line, [*arguments, str(inputs), "--workers", "1"]), 1) / given
         beside = [f"{1000 * other:.1f}", f"{other / own:.{0 if other > 10 * own else 1}f}x"] if other else ["", ""]
-        yield [name, size, quality or "", f"{1000 * own:.2f}", *beside, f"{1000 * whole:.1f}" if whole else ""]
+        yield [name, size, kind, f"{1000 * own:.2f}", *beside, f"{1000 * whole:.1f}" if whole else ""]
 
 
 def agreement(folder, peer):
@@ -103,6 +119,8 @@ def main():
     parser.add_argument("--peers", help="the Python of an environment with conseal and sealwatch")
     parser.add_argument("--covers", type=Path, help="a folder of JPEG covers for the classifiers")
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--kinds", nargs="*", choices=SUFFIXES, default=list(SUFFIXES), help="qualities, or lossless")
+    parser.add_argument("--only", nargs="*", help="the steps to time; the default is all")
     options = parser.parse_args()
     images, covers = options.images.absolute(), options.covers and options.covers.absolute()
     show_log()
@@ -111,12 +129,12 @@ def main():
         peer = options.peers and stack.enter_context(peers(options.peers))
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
         print(machine(), peer("versions") if peer else "", end="\n\n")
-        if peer:
+        if peer and not options.only:
             agreement(images, peer)
         with threadpool_limits(1):
             for size in options.sizes:
-                rows = [row for quality in (75, 95, None) for row in measure(images, size, quality, peer)]
-                show(rows, ["step", "size", "quality", "API, ms", "peer, ms", "ratio", "command, ms per file"])
+                rows = [row for kind in options.kinds for row in measure(images, size, kind, peer, options.only)]
+                show(rows, ["step", "size", "kind", "API, ms", "peer, ms", "ratio", "command, ms per file"])
         start = time.perf_counter()
         subprocess.run([COMMAND, "plugins"], check=True, capture_output=True)
         print(f"A command's start-up, which the last column leaves out, takes {time.perf_counter() - start:.1f} s.\n")
