@@ -46,7 +46,6 @@ def steps(image):
     if is_jpeg:
         juniward = stegmeter.embedder("juniward")
         analysis, bits, rng = juniward.analyze(image), PAYLOAD * image.payload_base, np.random.default_rng(0)
-        chances = stegmeter.probabilities(juniward, image, PAYLOAD)
         yield "juniward costs", partial(juniward.costs, image), None
         yield "simulator", partial(juniward.embed, image, analysis, bits, rng), None
         for name in "juniward", "jmipod", "crf":
@@ -78,8 +77,9 @@ def images_of(kind, folder, height, width):
     return (image if kind == "grey" else image.compress(int(kind)) for image in mosaics(folder, height, width))
 
 
-def measure(folder, size, kind, peer, only):
+def measure(folder, size, kind, peer, only, count):
     height, width, timed, given = SIZES[size]
+    timed = min(timed, count)
     inputs, ours, theirs, commands = Path(f"in/{size}-{kind}"), {}, {}, {}
     for index, image in enumerate(islice(images_of(kind, folder, height, width), given)):
         path = inputs / f"{index}{SUFFIXES[kind]}"
@@ -121,6 +121,7 @@ def main():
     parser.add_argument("--sizes", nargs="*", choices=SIZES, default=list(SIZES))
     parser.add_argument("--kinds", nargs="*", choices=SUFFIXES, default=list(SUFFIXES), help="qualities, or lossless")
     parser.add_argument("--only", nargs="*", help="the steps to time; the default is all")
+    parser.add_argument("--count", type=int, default=4, help="the most images to time in Python, at each size")
     options = parser.parse_args()
     images, covers = options.images.absolute(), options.covers and options.covers.absolute()
     show_log()
@@ -133,7 +134,11 @@ def main():
             agreement(images, peer)
         with threadpool_limits(1):
             for size in options.sizes:
-                rows = [row for kind in options.kinds for row in measure(images, size, kind, peer, options.only)]
+                rows = [
+                    row
+                    for kind in options.kinds
+                    for row in measure(images, size, kind, peer, options.only, options.count)
+                ]
                 show(rows, ["step", "size", "kind", "API, ms", "peer, ms", "ratio", "command, ms per file"])
         start = time.perf_counter()
         subprocess.run([COMMAND, "plugins"], check=True, capture_output=True)

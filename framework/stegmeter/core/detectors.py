@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -119,7 +118,7 @@ class Attack(Detector):
         if min(image.shape) < MIN_SIDE:
             return Assessment(None, None, "unknown", f"it is smaller than {MIN_SIDE} x {MIN_SIDE}")
         with blame(self.name, image.name):
-            score = fmean(self.statistic(part) for part in parts)
+            score = float(np.mean([self.statistic(part) for part in parts]))
             if not math.isfinite(score):
                 raise PluginError(f"the statistic must be finite, not {score}")
             for part in parts:
