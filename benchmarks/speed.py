@@ -63,6 +63,8 @@ def steps(image):
         if domains(entry.plugin)[0] is not type(image) or not issubclass(entry.plugin, FeatureDetector):
             continue
         arguments, given = ["features", "--detector", name, "-o", "out/features.npz"], []
+        if isinstance(image, stegmeter.ColourPixels):
+            arguments.append("--colour")
         if issubclass(entry.plugin, stegmeter.AwareDetector):
             embedder = "juniward" if is_jpeg else "wow"
             arguments += ["--embedder", embedder]
