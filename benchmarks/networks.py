@@ -51,9 +51,7 @@ def pruned(options):
     for cover in map(stegmeter.read_image, files):
         scores.append([score(cover), score(stegmeter.embed(embedder, cover, 0.4))])
     covers, stegos = np.transpose(scores)
-    show(
-        [[file.name, f"{logit:.3f}"] for file, logit in zip(files[:3], covers, strict=False)], ["Cover", "Log-odds"]
-    )
+    show([[file.name, f"{logit:.3f}"] for file, logit in zip(files[:3], covers, strict=False)], ["Cover", "Log-odds"])
     print(f"P_E at threshold 0 on {len(files)} pairs: {50 * (np.mean(covers > 0) + np.mean(stegos <= 0)):.2f} %")
 
 

@@ -75,7 +75,7 @@ class Context(stegmeter.Training):
 
     def shared(self, name, train):
         if name not in self.store:
-            self.store[name] = train(Context(self.folder / "shared", seed=99, parent=self))
+            self.store[name] = train(Context(self.folder / name, seed=99, parent=self))
         return self.store[name]
 
 
@@ -91,7 +91,9 @@ def colour_jpeg(seed, height=72, width=100):
 
 
 def colour_pixels(seed, height=37, width=50):
-    return stegmeter.ColourPixels(tuple(stegmeter.Pixels(photo(seed + shift, height, width)) for shift in (0, 100, 200)))
+    return stegmeter.ColourPixels(
+        tuple(stegmeter.Pixels(photo(seed + shift, height, width)) for shift in (0, 100, 200))
+    )
 
 
 class Tiny(NetworkDetector):
@@ -112,7 +114,8 @@ class Tiny(NetworkDetector):
 
 
 class ShortCoverNet(CoverNet):
-    steps, cover_steps = 4, 4
+    steps = 4
+    finding, judging = CoverNet.finding._replace(steps=4), CoverNet.judging._replace(steps=2)
     crop: int = 32
     batch: int = 2
     layers: int = 1
@@ -122,7 +125,9 @@ def scores(detector, weights, pairs):
     """Return the covers' scores and the stegos'."""
     score, aware = detector.scorer(weights, "cpu"), detector.is_aware(pairs.has_probabilities)
     images = [pairs.pair(index) for index in range(len(pairs))]
-    return np.transpose([[score(each, pairs.probabilities(each) if aware else None) for each in pair] for pair in images])
+    return np.transpose(
+        [[score(each, pairs.probabilities(each) if aware else None) for each in pair] for pair in images]
+    )
 
 
 def error(detector, weights, pairs):

@@ -65,7 +65,7 @@ def test_each_image_of_a_pair_has_its_own_probabilities():
 
 
 def test_simulated_changes_follow_their_chances():
-    cutter = SimulatedCrops(8, stegmeter.embedder("uerd"), count=40)
+    cutter = SimulatedCrops(8, stegmeter.embedder("uerd"), flattening=0.5, count=40)
     crops = cutter(MemoryPairs([jpeg()]), 0, 1, np.random.default_rng(0))
     changes = np.array([pair.stego.values - pair.cover.values for pair in crops])
     chances = np.array([pair.stego.chances for pair in crops])
@@ -153,7 +153,7 @@ def test_it_learns_with_and_without_probabilities_from_one_cover_model(premade, 
     weights = detector.train(training, validation, context)
     assert error(detector, weights, test) <= 0.1
 
-    (first_stage,) = context.store.values()
+    first_stage = context.store["cover model"]
     assert all(np.array_equal(weights[name], array) for name, array in first_stage.items())
     cover, stego = test.pair(0)
     plus, minus = detector.cover_model(weights)(stego)
@@ -166,7 +166,7 @@ def test_the_cover_model_knows_no_embedder_and_no_validation_cover(tmp_path, mon
     contexts = Context(tmp_path / "one"), Context(tmp_path / "other", seed=5)
     for context, embedder, first in zip(contexts, ("lsbm", "hill"), (100, 200), strict=True):
         ShortCoverNet().train(MemoryPairs(smooth(4), embedder), MemoryPairs(smooth(2, first), embedder), context)
-    one, other = (context.store["cover model"] for context in contexts)
+    one, other = (context.store["verdict"] for context in contexts)
     assert all(np.array_equal(one[name], other[name]) for name in one)
 
 

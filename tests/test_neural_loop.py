@@ -61,7 +61,7 @@ class Averaged(Tiny):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("detector", "lifetimes"),
-    [(Tiny(curriculum=(1.4,)), [7, 45, 8, 3]), (Averaged(), [57]), (ShortCoverNet(effort=3), [5, 9])],
+    [(Tiny(curriculum=(1.4,)), [7, 45, 8, 3]), (Averaged(), [57]), (ShortCoverNet(effort=3), [5, 9, 7])],
     ids=["curriculum", "averaged", "covernet"],
 )
 def test_a_killed_training_resumes_and_ends_the_same(detector, lifetimes, tmp_path, monkeypatch):
@@ -209,7 +209,11 @@ def with_forward(forward):
     ("forward", "kind", "message"),
     [
         (lambda logits: logits * torch.nan, stegmeter.TrainingError, "diverged"),
-        (lambda logits: torch.empty(2**60, dtype=torch.uint8), stegmeter.TrainingError, "tiny ran out of memory on cpu"),
+        (
+            lambda logits: torch.empty(2**60, dtype=torch.uint8),
+            stegmeter.TrainingError,
+            "tiny ran out of memory on cpu",
+        ),
         (lambda logits: logits[:, 0], stegmeter.PluginError, r"shape \(batch, 2\), not \(8,\)"),
     ],
 )
@@ -235,7 +239,7 @@ def test_mixed_precision_runs_and_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Judge, "require_learning", lambda *_: None)
     with pytest.raises(Killed):
-        train(ShortCoverNet(), Context(tmp_path / "killed", lifetime=6))
+        train(ShortCoverNet(), Context(tmp_path / "killed", lifetime=8))
     resumed = train(ShortCoverNet(), Context(tmp_path / "killed"))
     assert same_weights(resumed, train(ShortCoverNet(), Context(tmp_path / "whole")))
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+
 from stegmeter.cli.sweeps.configs import CONF
 from stegmeter.cli.sweeps.sweep import Sweep
-
 from support import QUICK, cache_files, cells, command, make_covers, plugin_file, write
 
 

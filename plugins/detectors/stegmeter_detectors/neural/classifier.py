@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stegmeter import Pairs, PluginError
+from stegmeter import Pairs, PluginError, planes_of
 from stegmeter_detectors.neural.loop import ScoringLearner
 from stegmeter_detectors.neural.planes import (
     BLOCK,
@@ -16,7 +16,6 @@ from stegmeter_detectors.neural.planes import (
     by_plane,
     change_map,
     levels,
-    planes_of,
     random_start,
     resample,
     tiles,

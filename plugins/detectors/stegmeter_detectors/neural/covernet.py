@@ -2,7 +2,8 @@
 
 A classifier of whole images gets one bit from each. But a simulation knows which values it changed, and a network
 that must name them gets thousands of labels from each image and cannot stall. To name them it has to learn what
-covers look like, which serves every embedder and payload. Each cell then only adds a verdict and fine-tunes.
+covers look like, which serves every embedder and payload. A verdict on whole images is then added, and each cell only
+fine-tunes both.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,9 +14,9 @@ import numpy as np
 from pydantic import AfterValidator
 
 import stegmeter
-from stegmeter import Array, Duration, Jpeg, ModelError, Pairs, Training
-from stegmeter_detectors.neural.base import Count, NeuralDetector, Positive, Side
-from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side, planes_of
+from stegmeter import Array, Duration, Jpeg, ModelError, Pairs, Training, planes_of
+from stegmeter_detectors.neural.base import Count, NeuralDetector, Side
+from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side
 from stegmeter_detectors.neural.recipe import Recipe
 from stegmeter_embedders.juniward import JUniward
 from stegmeter_embedders.suniward import SUniward
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from torch import nn
     from torch.optim import Optimizer
 
-    from stegmeter_detectors.neural.loop import Stage
+    from stegmeter_detectors.neural.loop import Learner, Stage
     from stegmeter_detectors.neural.verdict import AwareVerdict, ChangeFinder
 
 _FIRST_STAGE = "first_stage."
@@ -36,6 +37,20 @@ def _soap(network: "nn.Module") -> "Optimizer":
     from stegmeter_detectors.neural.soap import Soap
 
     return Soap(network.parameters())
+
+
+# There is no batch normalisation, so pairs cannot leak through a batch and need not be parted.
+_RECIPE = Recipe(_soap, rate=1.0, max_gradient=1.0, unpaired_from=1.0)
+_CELL_RATE = 0.0015
+
+
+class _Lesson(NamedTuple):
+    """A stage that all cells share. See `SimulatedCrops` for its flattening, and its crops of each cover."""
+
+    steps: int
+    rate: float
+    flattening: float
+    crops: int
 
 
 def _require_odd(layers: int) -> int:
@@ -63,14 +78,14 @@ class _Design(NamedTuple):
 
         return ChangeFinder(CoverModel(self.side, self.guides, self.layers))
 
-    def verdict(self, is_aware: bool) -> "AwareVerdict":
+    def verdict(self, is_aware: bool = True) -> "AwareVerdict":
         from stegmeter_detectors.neural.verdict import AwareVerdict, BlindVerdict
 
         return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model)
 
 
 class CoverNet(NeuralDetector):
-    """A cover model that all cells share, and a verdict for each.
+    """A cover model and a verdict that all cells share, and that each adapts to its embedder.
 
     Parameters
     ----------
@@ -82,13 +97,11 @@ class CoverNet(NeuralDetector):
 
     name = "covernet"
     steps: ClassVar[int] = 1200
-    cover_steps: ClassVar[int] = 8000
-    cover_recipe: ClassVar[Recipe] = Recipe(_soap, rate=0.006, max_gradient=1.0, unpaired_from=1.0)
-    recipe: ClassVar[Recipe] = Recipe(_soap, rate=0.002, max_gradient=1.0, unpaired_from=1.0)
+    finding: ClassVar[_Lesson] = _Lesson(steps=4200, rate=0.006, flattening=0.5, crops=8)
+    judging: ClassVar[_Lesson] = _Lesson(steps=2400, rate=0.003, flattening=0.9, crops=2)
 
     batch: Count = 4
     crop: Side = 128
-    curriculum: tuple[Positive, ...] = ()
     layers: Annotated[Count, AfterValidator(_require_odd)] = 3
     aware: bool = True
 
@@ -97,26 +110,39 @@ class CoverNet(NeuralDetector):
 
     def duration(self, training: Pairs, device: str) -> Duration:
         trainer, design = self._trainer(device), self._design(training)
-        verdict = trainer.build(partial(design.verdict, self.is_aware(training.has_probabilities)))
+
+        def seconds(make: Callable[[], "Learner"], stages: list["Stage"]) -> float:
+            return trainer.seconds(trainer.build(make), stages)
+
+        is_aware = self.is_aware(training.has_probabilities)
         return Duration(
-            cell=trainer.seconds(verdict, self._second_stages(training, training)),
-            shared=trainer.seconds(trainer.build(design.finder), [self._first_stage(training)]),
+            cell=seconds(partial(design.verdict, is_aware), self._cell_stages(training, training)),
+            shared=seconds(design.finder, [self._shared_stage(training, self.finding)])
+            + seconds(design.verdict, [self._shared_stage(training, self.judging)]),
         )
 
     def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
         trainer, design = self._trainer(context.device), self._design(training)
         from stegmeter_detectors.neural.trainer import arrays_of, load_arrays
 
-        def train_cover_model(shared: Training) -> Mapping[str, Array]:
+        def learn_to_find(shared: Training) -> Mapping[str, Array]:
             finder = trainer.build(design.finder, shared.seed)
-            trainer.fit(finder, [self._first_stage(training)], shared)
+            trainer.fit(finder, [self._shared_stage(training, self.finding)], shared)
             return arrays_of(finder.cover_model, _FIRST_STAGE)
 
-        first_stage = context.shared("cover model", train_cover_model)
+        def learn_to_judge(shared: Training) -> Mapping[str, Array]:
+            verdict = trainer.build(design.verdict, shared.seed)
+            load_arrays(verdict.cover_model, first_stage, _FIRST_STAGE)
+            trainer.fit(verdict, [self._shared_stage(training, self.judging)], shared)
+            return arrays_of(verdict)
+
+        first_stage = context.shared("cover model", learn_to_find)
+        second_stage = context.shared("verdict", learn_to_judge)
         is_aware = self.is_aware(training.has_probabilities)
         verdict = trainer.build(partial(design.verdict, is_aware), context.seed)
-        load_arrays(verdict.cover_model, first_stage, _FIRST_STAGE)
-        stages = self._second_stages(training, validation)
+        # A blind verdict has more weights, which start afresh.
+        load_arrays(verdict, {**arrays_of(verdict), **second_stage})
+        stages = self._cell_stages(training, validation)
         trainer.fit(verdict, stages, context)
         weights = trainer.conclude(verdict, stages, validation, is_aware, context)
         return {**weights, **first_stage, _DESIGN: np.array(design), _AWARE: np.array(is_aware)}
@@ -157,20 +183,20 @@ class CoverNet(NeuralDetector):
         """Pixels have smaller blocks, so their crops are smaller too, and a step costs the same."""
         return crop_side(training, self.crop) // BLOCK
 
-    def _first_stage(self, training: Pairs) -> "Stage":
+    def _shared_stage(self, training: Pairs, lesson: _Lesson) -> "Stage":
         from stegmeter_detectors.neural.loop import Stage
         from stegmeter_detectors.neural.patches import SimulatedCrops
 
         reference = JUniward() if isinstance(planes_of(training.cover(0))[0], Jpeg) else SUniward()
-        cutter = SimulatedCrops(self._crop_blocks(training), reference)
-        recipe = self.cover_recipe.faster(self.rate)
-        return Stage(training, None, cutter, recipe, self._scaled(self.cover_steps), self.batch)
+        cutter = SimulatedCrops(self._crop_blocks(training), reference, lesson.flattening, lesson.crops)
+        recipe = _RECIPE.faster(lesson.rate * self.rate)
+        return Stage(training, None, cutter, recipe, self._scaled(lesson.steps), self.batch)
 
-    def _second_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
+    def _cell_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
         from stegmeter_detectors.neural.patches import EmbeddedCrops
 
         cutter = EmbeddedCrops(self._crop_blocks(training), self.is_aware(training.has_probabilities))
-        return self._stages(training, validation, cutter, self.recipe)
+        return self._stages(training, validation, cutter, _RECIPE.faster(_CELL_RATE))
 
 
 @stegmeter.hookimpl

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import stegmeter
-from stegmeter import Array, Jpeg, Pairs, PayloadError, ProbabilityEmbedder
+from stegmeter import Array, Jpeg, Pairs, PayloadError, ProbabilityEmbedder, planes_of
 from stegmeter_detectors.neural.planes import (
     BLOCK,
     Plane,
     Probabilities,
     by_plane,
     levels,
-    planes_of,
     random_start,
     resample,
     window,
@@ -26,8 +25,6 @@ ROLES = 3
 _MID_GREY = 128
 _CANDIDATE_CROPS = 2
 _REFERENCE_PAYLOAD = 0.4
-# The reference embedder's log-odds are multiplied by this, which raises its payload: more changes, more labels.
-_FLATTENING = 0.5
 _MAX_CHANCE = 1 / 3
 
 
@@ -122,7 +119,7 @@ class EmbeddedCrops:
 
     side: int
     is_aware: bool
-    count: int = 4
+    count: int = 2
 
     def __call__(self, pairs: Pairs, index: int, draw: int, rng: np.random.Generator) -> list[CropPair[Patch]]:
         covers, stegos = (
@@ -139,11 +136,15 @@ class EmbeddedCrops:
 
 @dataclass(frozen=True)
 class SimulatedCrops:
-    """Crops of covers, each with fresh changes where a reference embedder would make them."""
+    """Crops of covers, each with fresh changes where a reference embedder would make them.
+
+    Its log-odds are multiplied by `flattening`. Below 1, that raises the payload: more changes, so more labels.
+    """
 
     side: int
     reference: ProbabilityEmbedder
-    count: int = 8
+    flattening: float
+    count: int
 
     def __call__(self, pairs: Pairs, index: int, draw: int, rng: np.random.Generator) -> list[CropPair[Patch]]:
         cover = pairs.cover(index)
@@ -166,7 +167,7 @@ class SimulatedCrops:
             # A plane that is nearly flat has nothing to teach.
             return np.zeros(plane.values.shape, np.float32)
         chances = np.minimum((plus + minus) / 2, _MAX_CHANCE).astype(np.float32)
-        odds = (chances / (1 - 2 * chances)) ** _FLATTENING
+        odds = (chances / (1 - 2 * chances)) ** self.flattening
         return np.asarray(odds / (1 + 2 * odds))
 
 

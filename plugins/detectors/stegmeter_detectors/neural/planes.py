@@ -18,11 +18,6 @@ _LEVEL_SHIFT = 128
 _SURVEYED_COVERS = 15
 
 
-def planes_of(image: Any) -> tuple[Plane, ...]:
-    """Return a colour image's planes, or a grey image as the only one."""
-    return image.planes if isinstance(image, ColourJpeg | ColourPixels) else (image,)
-
-
 def by_plane(image: Any, values: Array) -> list[Array]:
     """Cut an array that is shaped like ``image.values`` into one for each plane."""
     return image.split(values) if isinstance(image, ColourJpeg | ColourPixels) else [values]

@@ -74,4 +74,5 @@ def _remember(state: dict[str, Any], gradient: Tensor, rotated: Tensor) -> None:
 
 def _normalised(state: dict[str, Any], mean: Tensor) -> Tensor:
     unbiased = (1 - _MEMORY ** state["step"]) ** 0.5 / (1 - _MOMENTUM ** state["step"])
-    return torch.div(mean, state["square"].sqrt().add_(1e-12)).mul_(unbiased)
+    # Just after the eigenvectors turn, the mean may lie along one whose square has not caught up.
+    return torch.div(mean, state["square"].sqrt().add_(1e-12)).mul_(unbiased).clamp_(-1, 1)

@@ -1,17 +1,18 @@
 """covernet's two objectives: which values were changed, and whether any were."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stegmeter import Array
+from stegmeter import Array, planes_of
 from stegmeter_detectors.neural.classifier import verdict_losses
 from stegmeter_detectors.neural.cover_model import FEATURES, CoverModel, Ratios, normalised
 from stegmeter_detectors.neural.loop import Learner, ScoringLearner
 from stegmeter_detectors.neural.patches import Patch, as_values, patches_of
-from stegmeter_detectors.neural.planes import Probabilities, planes_of, tiles
+from stegmeter_detectors.neural.planes import Probabilities, tiles
 from stegmeter_detectors.neural.stream import CropPair, stack
 
 _HIDDEN = 128
@@ -19,8 +20,8 @@ _TILE_BLOCKS = 96
 _MIN_CHANCE, _MAX_CHANCE = 1e-9, 0.34
 _MAX_LOGIT = 20.0
 _BLIND_LOG_ODDS = -4.0
-CHANGE_WEIGHT = 1.0
-PAIR_WEIGHT = 1.0
+_REGION_BLOCKS = 4
+_IMAGE_WEIGHT, _REGION_WEIGHT, _CHANGE_WEIGHT = 0.25, 1.5, 1.0
 
 
 class ChangeFinder(Learner):
@@ -56,15 +57,15 @@ class ChangeFinder(Learner):
 
 
 class _Tally(NamedTuple):
-    """Sums over blocks, for each image of a batch. Those of an image's parts add up."""
+    """Each block's weighted vote, ``(batch, rows, columns)``, and each image's sum of the weights."""
 
     votes: Tensor
     expected_changes: Tensor
 
-    @property
-    def scores(self) -> Tensor:
-        # By the square root, noise has the same size in every image.
-        return self.votes / (self.expected_changes + 1).sqrt()
+
+def _score(votes: Tensor, expected_changes: Tensor) -> Tensor:
+    # By the square root, noise has the same size in every image.
+    return votes / (expected_changes + 1).sqrt()
 
 
 class AwareVerdict(ScoringLearner):
@@ -77,6 +78,7 @@ class AwareVerdict(ScoringLearner):
         self.vote = nn.Linear(_HIDDEN, 1)
         nn.init.zeros_(self.vote.weight)
         nn.init.zeros_(self.vote.bias)
+        self.log_gain = nn.Parameter(torch.zeros(()))
 
     def prior(self, patch: Patch, ratios: Ratios) -> Tensor:
         """Return the log-odds of a change in one direction against none, before the image is examined."""
@@ -90,18 +92,17 @@ class AwareVerdict(ScoringLearner):
         both = batch.joined()
         ratios, changes = self.cover_model(both), _changes(batch)
         prior = self.prior(both, ratios)
-        covers, stegos = self._tally(ratios, prior.detach()).scores.chunk(2)
-        verdict = verdict_losses(covers, stegos)
-        # Within a pair the content cancels, so this gradient has far less noise.
-        order = functional.softplus(covers - stegos).mean()
-        of_stegos = slice(len(changes), None)
+        tally = self._tally(ratios, prior.detach())
+        votes = _score(tally.votes, tally.expected_changes[:, None, None])
+        verdict = verdict_losses(*votes.sum((1, 2)).chunk(2))
+        # A verdict on every small region is many labels, and has a gradient with far less noise.
+        regions = functional.avg_pool2d(votes, _REGION_BLOCKS, divisor_override=1) * self.log_gain.exp()
+        local = (verdict_losses(*regions.chunk(2))["loss"] - math.log(2)) * regions[0].numel()
+        of_covers, of_stegos = slice(len(changes)), slice(len(changes), None)
         known = prior[of_stegos].detach()
         located = change_loss(known + ratios.plus[of_stegos], known + ratios.minus[of_stegos], changes)
-        loss = (
-            verdict["loss"]
-            + PAIR_WEIGHT * order
-            + CHANGE_WEIGHT * (located + self.prior_loss(prior[: len(changes)], changes))
-        )
+        located = located + self.prior_loss(prior[of_covers], changes)
+        loss = _IMAGE_WEIGHT * verdict["loss"] + _REGION_WEIGHT * local + _CHANGE_WEIGHT * located
         return {"loss": loss, "verdict_loss": verdict["loss"], "error": verdict["error"]}
 
     def score(self, image: Any, probabilities: Probabilities | None, device: torch.device) -> float:
@@ -111,7 +112,8 @@ class AwareVerdict(ScoringLearner):
                 tile = stack([patch.part(rows, columns)], device)
                 ratios = self.cover_model(tile)
                 tallies.append(self._tally(ratios, self.prior(tile, ratios)))
-        return _Tally(*(torch.cat(sums).sum() for sums in zip(*tallies, strict=True))).scores.item()
+        votes = torch.stack([tally.votes.sum() for tally in tallies]).sum()
+        return _score(votes, torch.cat([tally.expected_changes for tally in tallies]).sum()).item()
 
     def _tally(self, ratios: Ratios, prior: Tensor) -> _Tally:
         odds = prior.exp()
@@ -122,7 +124,7 @@ class AwareVerdict(ScoringLearner):
         evidence = torch.log1p(chances * gain) * (10 / (expected + 0.05))
         inputs = torch.cat([normalised(ratios.features), evidence, torch.log(expected + 0.02)], -1)
         votes = self.vote(functional.silu(self.hidden(inputs))).float()
-        return _Tally((votes * expected).sum((1, 2, 3)), expected.sum((1, 2, 3)))
+        return _Tally((votes * expected).squeeze(-1), expected.sum((1, 2, 3)))
 
 
 class BlindVerdict(AwareVerdict):
