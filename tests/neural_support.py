@@ -75,7 +75,7 @@ class Context(stegmeter.Training):
 
     def shared(self, name, train):
         if name not in self.store:
-            self.store[name] = train(Context(self.folder / "shared", seed=99, parent=self))
+            self.store[name] = train(Context(self.folder / name, seed=99, parent=self))
         return self.store[name]
 
 
@@ -114,7 +114,8 @@ class Tiny(NetworkDetector):
 
 
 class ShortCoverNet(CoverNet):
-    steps, cover_steps = 4, 4
+    steps = 4
+    finding, judging = CoverNet.finding._replace(steps=4), CoverNet.judging._replace(steps=2)
     crop: int = 32
     batch: int = 2
     layers: int = 1
