@@ -26,6 +26,7 @@ def shell(script, folder, environment):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_example_packages_plugins_beside_its_own(tmp_path):
     environment = tmp_path / "environment"
     subprocess.run([UV, "venv", "-q", "--python", sys.executable, environment], check=True)
@@ -48,7 +49,8 @@ def test_the_wheel_runs_the_example_packages_plugins_beside_its_own(tmp_path):
     assert "3 passed" in shell("python -m pytest example", tmp_path, environment)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/extending.md", "docs/models.md"])
+@pytest.mark.slow
 def test_the_commands_and_code_in_the_docs_run(tmp_path, workspace, page):
     """A block that opens with a file's name is saved under it. `make`, `pip` and `ui` have their own tests."""
     make_covers(tmp_path / "BOSSbase", 8, ".pgm")

@@ -92,8 +92,9 @@ class FileSize(stegmeter.Detector):
         return [len(image.container)]
 
 
-def test_a_detector_that_reads_the_file_gets_the_stegos_own(jpeg_covers):
-    assert evaluate(jpeg_covers, embedder="nsf5", detector=FileSize(), payload=1).p_e < 0.1
+def test_a_detector_that_reads_the_file_gets_the_stegos_own(jpeg_covers, lossless_covers):
+    for covers in jpeg_covers, lossless_covers:
+        assert evaluate(covers, embedder="nsf5", detector=FileSize(), payload=1).p_e < 0.1
 
 
 def test_a_pattern_pairs_stegos_inside_an_archive(tmp_path, jpeg_covers):

@@ -86,6 +86,9 @@ class Embedder(Plugin, ABC):
         """The name that its random draws are seeded by."""
         return self.name
 
+    def require_ready(self) -> None:
+        """Raise `PairingError` if it lacks something that embedding needs. A sweep then skips it before any work."""
+
     def analyze(self, image: Any) -> Any:
         """Do the work that all payloads share. The default passes the image on."""
         return image

@@ -11,6 +11,7 @@ from stegmeter.core.images import Pixels
 from stegmeter.core.precover import AnyPrecover, precover_of
 from stegmeter.errors import ImageError
 from stegmeter.files.images import parse_colour_image, parse_image
+from stegmeter.files.jpeg.new_files import with_container
 
 DEFAULT_QUALITY = 75
 
@@ -50,6 +51,7 @@ class Preparation:
     def read(self, data: bytes, name: str, *, verify: bool = True) -> AnyImage:
         """Return the image in a file, not yet prepared."""
         parse = parse_colour_image if self.colour else parse_image
+from stegmeter.files.jpeg.new_files import with_container
         return parse(data, name, verify=verify)
 
     def cover(self, original: AnyImage, identity: str) -> Cover:
@@ -74,7 +76,7 @@ class Preparation:
         return _like(image, image.pixels[top : top + self.crop, left : left + self.crop])
 
     def _compressed(self, image: Lossless, identity: str) -> Cover:
-        return Cover(image.compress(self.quality) if self.quality else image, identity)
+        return Cover(with_container(image.compress(self.quality)) if self.quality else image, identity)
 
 
 class SideInformedPreparation(Preparation):
@@ -83,7 +85,7 @@ class SideInformedPreparation(Preparation):
     def _compressed(self, image: Lossless, identity: str) -> Cover:
         assert self.quality is not None
         precover = precover_of(image, self.quality)
-        return Cover(precover.cover, identity, precover)
+        return Cover(with_container(precover.cover), identity, precover)
 
 
 def _like(image: Lossless, pixels: Array) -> Lossless:

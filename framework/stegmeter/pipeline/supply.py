@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from stegmeter.core.blame import blame
 from stegmeter.core.colour import ColourJpeg, ColourPixels
 from stegmeter.core.domains import Domain, plane_kind, takes
 from stegmeter.core.images import Jpeg, Pixels
@@ -115,6 +116,8 @@ class _EmbedderSupply(Supply):
 
     def __post_init__(self) -> None:
         embedder, wanted, settings = self.method.build(), self.wanted, self.settings
+        with blame(embedder.name, "getting ready"):
+            embedder.require_ready()
         if settings.height:
             require_codable(embedder)
         preparation = preparation_for(embedder, wanted)

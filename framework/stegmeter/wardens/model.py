@@ -14,7 +14,8 @@ import numpy as np
 from stegmeter.core.arrays import Array
 from stegmeter.core.colour import AnyImage, ColourImage, planes_of
 from stegmeter.core.images import require_content
-from stegmeter.core.training import Weights
+from stegmeter.core.training import TrainedDetector, Weights
+from stegmeter.core.detectors import FeatureDetector
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.preparation import Preparation
 from stegmeter.errors import ImageError, ModelError, PayloadError, SettingError
@@ -72,6 +73,12 @@ class Model:
         """Its error on the test covers, with the 95 % interval."""
         metrics = self.card.metrics
         return Estimate(metrics["P_E"], metrics["P_E_low"], metrics["P_E_high"])
+
+    @property
+    def detector(self) -> FeatureDetector | TrainedDetector:
+        """The plugin that was trained or, of a union, the first."""
+        detector: FeatureDetector | TrainedDetector = self.warden.detectors[0].build()
+        return detector
 
     @property
     def weights(self) -> Weights:
