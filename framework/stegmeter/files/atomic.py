@@ -22,14 +22,9 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_bytes(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Write a file atomically. Only its owner can read a `private` one."""
-    if path.is_char_device() or path.is_fifo():
-        # Renaming would replace /dev/stdout and its like.
-        path.write_bytes(data)
-        return
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write one of stegmeter's own files atomically. `files.outputs` is for those that users name."""
     with replacing(path) as partial:
-        partial.touch(0o600 if private else 0o666)
         partial.write_bytes(data)
 
 

@@ -57,7 +57,7 @@ def writing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
         with replacing(target) as partial:
             mode = 0o600 if private else 0o666
             with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                if target.exists() and not private:
+                if not private and target.exists():
                     partial.chmod(stat.S_IMODE(target.stat().st_mode))
                 yield file
 
@@ -69,7 +69,7 @@ def write_output(path: Path, data: bytes, private: bool = False) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    return path.exists() and not path.is_file()
+    return not path.is_file() and path.exists()
 
 
 def _target(path: Path) -> Path:

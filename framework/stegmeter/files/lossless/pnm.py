@@ -63,7 +63,8 @@ class Pnm(LosslessFile):
 
     def with_samples(self, samples: Array) -> bytes:
         if not self._is_text:
-            return self.data[: self._start] + samples.astype(self._stored_type).tobytes() + self.data[self._end :]
+            stored = np.ascontiguousarray(samples, self._stored_type)
+            return b"".join([self.data[: self._start], stored.data, self.data[self._end :]])
         numbers = (b"%d" % sample for sample in samples.ravel().tolist())
 
         def replaced(found: re.Match[bytes]) -> bytes:

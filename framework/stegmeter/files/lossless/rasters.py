@@ -55,6 +55,8 @@ class Raster:
 
     def samples_with(self, levels: Array) -> Array:
         """Return the samples that have these levels. A deep sample moves by whole levels, and keeps its finer part."""
+        if self.white == WHITE and not self.has_other_channels:
+            return levels
         samples = self.samples.copy()
         if self.white == WHITE:
             samples[..., : levels.shape[2]] = levels
