@@ -118,3 +118,14 @@ def test_colour_and_side_informed_stegos_are_those_of_a_run(cli, tmp_path):
     premade = evaluate("covers", embedder=stegmeter.embedder("premade", path="stegos"))
     assert premade.metrics["change_rate"] == pytest.approx(simulated.metrics["change_rate"], abs=1e-12)
     assert np.load("f.npz")["features"].shape == (4, 24_000)
+
+
+@pytest.mark.slow
+def test_hide_compresses_a_colour_cover_for_a_side_informed_embedder(cli, tmp_path):
+    cover = save(colour_photo(0, 128, 128), tmp_path / "cover.png")
+    (tmp_path / "message").write_text("at noon")
+    shared = "--embedder", "si_uniward", "--key-file", "message"
+    assert "--quality" in cli("hide", cover, "message", "-o", "stego.png", *shared, status=1).stderr
+    cli("hide", cover, "message", "-o", "stego.jpg", "--quality", "90", *shared)
+    assert stegmeter.read_image("stego.jpg", colour=True).quality == 90
+    assert cli("reveal", "stego.jpg", "-o", "-", *shared).stdout == "at noon"

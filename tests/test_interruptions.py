@@ -11,7 +11,10 @@ import psutil
 import pytest
 
 from stegmeter.tracking.store import Store
+from stegmeter.workers import IsolatedWorkers, Workers
 from support import COMMAND, QUICK, cells, command, evaluate, plugin_file
+
+pytestmark = pytest.mark.slow
 
 PAYLOADS = [0.2, 0.4, 0.6]
 
@@ -104,6 +107,8 @@ def test_a_full_disk_is_an_error_and_the_same_command_finishes(cli, workspace, s
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", full)
+        # The disk is full in this process alone.
+        patch.setattr(IsolatedWorkers, "_stays_here", Workers._stays_here)
         assert "No space left" in cli(*sweep, "workers=1", status=1).stderr
     assert not list(workspace.rglob("*.partial"))
     cli(*sweep, "workers=1")

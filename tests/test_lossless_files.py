@@ -15,7 +15,8 @@ import tifffile
 
 from stegmeter import ImageError
 from stegmeter.files.carriers import Carrier
-from stegmeter.files.images import image_bytes, parse_colour_image, parse_image, sample_bits
+from stegmeter.files.images import image_bytes, parse_colour_image, parse_image
+from stegmeter.files.lossless.formats import parse_lossless
 from support import photo
 
 GREY = photo(0, 45, 51, grain=12)
@@ -96,7 +97,7 @@ DEEP_COLOURS = {
 @pytest.mark.parametrize("kind", DEEP_GREYS)
 def test_deep_grey_files_give_their_levels_and_keep_their_depth(kind):
     assert np.array_equal(parse_image(DEEP_GREYS[kind], "").values, GREY)
-    assert sample_bits(hidden(DEEP_GREYS[kind])) == 16
+    assert parse_lossless(hidden(DEEP_GREYS[kind])).sample_bits == 16
 
 
 @pytest.mark.parametrize("kind", DEEP_COLOURS)
@@ -104,7 +105,7 @@ def test_deep_colour_files_give_their_levels_and_keep_their_depth(kind):
     assert np.array_equal(parse_colour_image(DEEP_COLOURS[kind], "").pixels, COLOUR)
     stego = hidden(DEEP_COLOURS[kind])
     assert np.array_equal(parse_colour_image(stego, "").pixels[..., ::2], COLOUR[..., ::2])
-    assert sample_bits(stego) == 16
+    assert parse_lossless(stego).sample_bits == 16
 
 
 def test_a_deep_sample_moves_by_whole_levels_or_not_at_all():

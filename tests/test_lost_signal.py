@@ -115,3 +115,10 @@ def test_a_pattern_pairs_stegos_inside_an_archive(tmp_path, jpeg_covers):
         evaluate(covers, embedder=premade("all.zip/UERD"))
     with pytest.raises(stegmeter.ImageError, match="several stegos"):
         evaluate(covers, embedder=premade("all.zip/UERD", pattern="{name}_alpha_*"))
+
+
+def test_deep_stegos_that_change_whole_levels_are_measured(cli, tmp_path):
+    for seed in range(4):
+        save(photo(seed).astype(np.uint16) * 257, tmp_path / f"covers/{seed}.png")
+    cli("embed", "covers", "-o", "stegos", "--embedder", "lsbm", "--payload", "1")
+    assert evaluate("covers", embedder=premade("stegos"), **SPAM).metrics["change_rate"] > 0.2

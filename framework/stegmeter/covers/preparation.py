@@ -51,7 +51,6 @@ class Preparation:
     def read(self, data: bytes, name: str, *, verify: bool = True) -> AnyImage:
         """Return the image in a file, not yet prepared."""
         parse = parse_colour_image if self.colour else parse_image
-from stegmeter.files.jpeg.new_files import with_container
         return parse(data, name, verify=verify)
 
     def cover(self, original: AnyImage, identity: str) -> Cover:

@@ -71,11 +71,6 @@ def parse_colour_image(data: bytes, name: str, *, verify: bool = True) -> Colour
     return ColourPixels(tuple(Pixels(channel, name=name, origin=data) for channel in np.moveaxis(raster.levels, -1, 0)))
 
 
-def sample_bits(data: bytes) -> int:
-    """Return the bits per sample that a readable file stores, which is 8 for those with fewer too."""
-    return 8 if is_jpeg(data) else parse_lossless(data).sample_bits
-
-
 @overload
 def read_image(path: str | os.PathLike[str], colour: Literal[False] = False) -> Image: ...
 @overload

@@ -2,14 +2,15 @@
 
 import io
 
+import numpy as np
 import PIL.Image
 import PIL.ImageSequence
 
-from stegmeter.core.digests import digest_bytes
+from stegmeter.core.arrays import Array
 from stegmeter.files.errors import GreyImageError
-from stegmeter.files.images import is_jpeg, parse_colour_image, sample_bits
-
-_OPAQUE = 255
+from stegmeter.files.images import is_jpeg, parse_colour_image
+from stegmeter.files.lossless.formats import parse_lossless
+from stegmeter.files.lossless.rasters import Raster
 
 
 def has_colour(data: bytes) -> bool:
@@ -21,18 +22,33 @@ def has_colour(data: bytes) -> bool:
     return True
 
 
-def unread_digest(data: bytes) -> dict[str, str]:
-    """Return a digest of each kind of picture data that reading a lossless file drops."""
-    if is_jpeg(data):
-        return {}
-    if sample_bits(data) > 8:
-        return {"samples of more than 8 bits": digest_bytes(data)}
-    parts = {}
-    with PIL.Image.open(io.BytesIO(data)) as picture:
-        if picture.has_transparency_data:
-            alpha = picture.convert("RGBA").getchannel("A")
-            if alpha.getextrema() != (_OPAQUE, _OPAQUE):
-                parts["transparency"] = digest_bytes(alpha.tobytes())
-        if further := [page.tobytes() for page in PIL.ImageSequence.Iterator(picture)][1:]:
-            parts["further pages"] = digest_bytes(b"".join(further))
-    return parts
+def unread_change(cover: bytes, stego: bytes) -> str | None:
+    """Name the picture data that a lossless stego changes and reading drops, if there is any."""
+    if is_jpeg(stego):
+        return None
+    before, after = parse_lossless(cover).raster, parse_lossless(stego).raster
+    if before.shown.shape == after.shown.shape:
+        moved = before.shown / before.white != after.shown / after.white
+        if (moved & (before.levels == after.levels)).any():
+            return "samples of more than 8 bits"
+    # A program that drops transparency hides nothing there.
+    if after.has_other_channels and not np.array_equal(_opacity(before), _opacity(after)):
+        return "transparency"
+    if (pages := _further_pages(stego)) and pages != _further_pages(cover):
+        return "further pages"
+    return None
+
+
+def _opacity(raster: Raster) -> Array:
+    if not raster.has_other_channels:
+        return np.ones(raster.samples.shape[:2])
+    return np.asarray(raster.samples[..., -1] / raster.white)
+
+
+def _further_pages(data: bytes) -> list[bytes]:
+    try:
+        with PIL.Image.open(io.BytesIO(data)) as picture:
+            return [page.tobytes() for page in PIL.ImageSequence.Iterator(picture)][1:]
+    except PIL.UnidentifiedImageError:
+        # A TIFF layout that tifffile alone reads.
+        return []

@@ -11,7 +11,7 @@ from stegmeter.covers.names import without_suffix
 from stegmeter.covers.selection import CoverSet, require_few
 from stegmeter.covers.survey import Survey
 from stegmeter.errors import SettingError
-from stegmeter.files.unread import unread_digest
+from stegmeter.files.unread import unread_change
 
 # A program that embeds where nothing is read does so in every file, so a few tell.
 _FILES_CHECKED_FOR_LOSS = 16
@@ -58,11 +58,9 @@ def require_changes_seen(matching: Matching, stegos: Survey, payload: float | No
     covers = matching.covers.survey
     pairs = [(cover, matching.partners[cover.identity]) for cover in covers.files]
     for cover, stego in pairs[:_FILES_CHECKED_FOR_LOSS]:
-        before = unread_digest(covers.source.read(cover.name))
-        after = unread_digest(stegos.source.read(stego.name))
-        if lost := [part for part, content in after.items() if before.get(part) != content]:
+        if lost := unread_change(covers.source.read(cover.name), stegos.source.read(stego.name)):
             raise SettingError(
-                f"the stego {stego.name} differs from its cover in its {lost[0]}, which no detector gets to see, "
+                f"the stego {stego.name} differs from its cover in its {lost}, which no detector gets to see, "
                 "so the result would overstate its security"
             )
     files_differ = any(cover.identity != stego.identity for cover, stego in pairs)

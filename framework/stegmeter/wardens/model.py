@@ -13,9 +13,9 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.colour import AnyImage, ColourImage, planes_of
+from stegmeter.core.detectors import FeatureDetector
 from stegmeter.core.images import require_content
 from stegmeter.core.training import TrainedDetector, Weights
-from stegmeter.core.detectors import FeatureDetector
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.preparation import Preparation
 from stegmeter.errors import ImageError, ModelError, PayloadError, SettingError

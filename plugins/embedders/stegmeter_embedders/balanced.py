@@ -20,7 +20,7 @@ _LOG_RATIOS = (-6, 4)
 
 
 class Balanced(stegmeter.Wrapper):
-    """Tilts its base towards the changes that make a cover more likely. It needs no precover, and the receiver no model.
+    """Tilts its base towards the changes that make a cover more likely. The receiver needs no model.
 
     Parameters
     ----------

@@ -19,6 +19,9 @@ def add_to(commands: Commands) -> None:
         default=10,
         help="a trellis code's constraint height (default: 10)",
     )
+    hide.add_argument(
+        "--quality", type=int, help="compress a lossless cover into a new JPEG, as side-informed embedders need"
+    )
     reveal = command(commands, "reveal", "messages:reveal", "read a hidden message")
     add_plugin_files(reveal)
     reveal.add_argument("stego", type=user_path, metavar="STEGO")
