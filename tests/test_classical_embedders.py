@@ -103,6 +103,14 @@ def test_f5_pays_for_shrinkage_and_names_its_capacity():
         stegmeter.embed(stegmeter.embedder("f5"), cover, 0.6)
 
 
+@given(st.integers(0, 2**32), st.integers(1, 6))
+def test_f5_does_not_fail_by_chance_in_a_nearly_flat_plane(seed, ones):
+    values = np.zeros((4, 4, 8, 8), int)
+    values[0, 0, 1, :ones] = (-1) ** np.arange(ones)
+    stego = stegmeter.embed(stegmeter.embedder("f5"), Jpeg(values, np.ones((8, 8), int)), 0.4, seed)
+    assert stego.payload_base >= 0.4 * ones
+
+
 @pytest.mark.parametrize("name", ["f5", "lsbr"])
 @given(st.floats(0, 1))
 def test_real_messages_come_back_at_any_share_of_the_capacity(name, share):

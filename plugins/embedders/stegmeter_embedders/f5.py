@@ -20,6 +20,8 @@ _SURVIVING = 0.49
 # A real message starts with the framework's header and one byte for k.
 _PREAMBLE_BITS = 8 * (HEADER_BYTES + 1)
 _RAN_OUT = -1
+# A nearly flat plane runs out by chance, and its sender would then try another key.
+_RETRIES = 30
 
 
 class F5(stegmeter.Embedder):
@@ -31,20 +33,20 @@ class F5(stegmeter.Embedder):
     citation = "A. Westfeld, F5 - a steganographic algorithm, Information Hiding, 2001"
 
     def embed(self, image: Jpeg, analysis: Jpeg, bits: float, rng: np.random.Generator) -> Embedding:
-        places = rng.permutation(np.flatnonzero(_is_ac(image) & (image.values.ravel() != 0)))
-        message = rng.integers(2, size=math.ceil(bits), dtype=np.uint8)
-        header, body = np.split(message, [_HEADER_BITS])
-        values = image.values.flatten()
-        capacity = _capacity(values[places])
-        for k in _code_sizes(capacity, message.size):
+        usable = np.flatnonzero(_is_ac(image) & (image.values.ravel() != 0))
+        values, size = image.values.flatten(), math.ceil(bits)
+        capacity = _capacity(values[usable])
+        for k in [*_code_sizes(capacity, size), *[1] * _RETRIES]:
+            places = rng.permutation(usable)
+            header, body = np.split(rng.integers(2, size=size, dtype=np.uint8), [_HEADER_BITS])
             sequence = values[places]
             used = _encode(sequence, header, 1)
             if used != _RAN_OUT and _encode(sequence[used:], body, k) != _RAN_OUT:
                 values[places] = sequence
-                return Embedding(values.reshape(image.values.shape), message.size, {"code_bits": k})
+                return Embedding(values.reshape(image.values.shape), size, {"code_bits": k})
         raise PayloadError(
-            f"payload {bits / places.size:g} bpnzac cannot be met: too many coefficients shrank to zero; "
-            f"the expected capacity is {capacity / places.size:.3g}"
+            f"payload {bits / usable.size:g} bpnzac cannot be met: too many coefficients shrank to zero; "
+            f"the expected capacity is {capacity / usable.size:.3g}"
         )
 
     def channel(self) -> stegmeter.Channel:
