@@ -11,8 +11,6 @@ import numpy as np
 from scipy.special import entr
 
 from stegmeter.core.arrays import Array, kernel
-from stegmeter.core.embedders import Embedding
-from stegmeter.core.images import Image
 from stegmeter.core.simulator import Directions, search_multiplier, ternary_entropy
 from stegmeter.errors import MessageError, PayloadError, SettingError
 
@@ -30,12 +28,12 @@ def costs_of(probabilities: Directions) -> Directions:
     """Return the costs whose Gibbs distribution at multiplier 1 is `probabilities`."""
     unchanged = np.maximum(1 - probabilities.plus - probabilities.minus, 1e-30)
     with np.errstate(divide="ignore", over="ignore"):
-        return Directions(*(np.log(unchanged / side) for side in probabilities))
+        return probabilities.map(lambda side: np.log(unchanged / side))
 
 
-def within_limits(image: Image, probabilities: Directions) -> Directions:
-    """Return flat probabilities in which a change that would leave the legal range goes the other way."""
-    values, (low, high) = image.values.ravel(), image.limits
+def within_limits(values: Array, probabilities: Directions, limits: tuple[int, int]) -> Directions:
+    """Return the probabilities of flat values, with a change that would leave `limits` going the other way."""
+    low, high = limits
     plus, minus = (side.ravel() for side in probabilities)
     return Directions(
         np.where(values >= high, 0, np.where(values <= low, plus + minus, plus)),
@@ -85,6 +83,10 @@ def encode_ternary(values: Array, probabilities: Directions, message: Array, hei
     Returns the new values, and how many bits went into the second-lowest bit plane. The rest are in the
     lowest.
     """
+    if not np.minimum(*probabilities).any():
+        # Where each value can go only one way, its lowest bit says it all, and one code loses less than two.
+        changed = encode(values & 1, probabilities.plus + probabilities.minus, message, height) != (values & 1)
+        return values + changed * np.where(probabilities.plus > 0, 1, -1), 0
     odd = (values & 1).astype(bool)
     # Of a value's two neighbours, one differs from it in the second-lowest bit.
     far = np.where(odd, probabilities.plus, probabilities.minus)
@@ -104,22 +106,19 @@ def decode_ternary(values: Array, size: int, split: int, height: int) -> Array:
     return np.concatenate([syndrome(plane.astype(np.uint8), count, height) for plane, count in layers])
 
 
-def embed_random_message(
-    image: Image, probabilities: Directions, size: int, height: int, rng: np.random.Generator
-) -> Embedding:
-    """Code `size` random bits into an image, and measure the coding loss."""
-    legal = within_limits(image, probabilities)
+def encode_random_message(
+    values: Array, probabilities: Directions, size: int, height: int, rng: np.random.Generator
+) -> Array:
+    """Return flat values changed so that they carry `size` random bits."""
     message = rng.integers(0, 2, size, dtype=np.uint8)
-    values = image.values.ravel().copy()
+    coded = np.empty_like(values)
     for _ in range(ATTEMPTS):
         order = rng.permutation(values.size)
         try:
-            shuffled = Directions(legal.plus[order], legal.minus[order])
-            values[order] = encode_ternary(values[order], shuffled, message, height)[0]
+            coded[order] = encode_ternary(values[order], probabilities.at(order), message, height)[0]
         except MessageError:
             continue
-        loss = coding_loss(values - image.values.ravel(), legal, size)
-        return Embedding(values.reshape(image.values.shape), size, {"coding_loss": loss})
+        return coded
     raise PayloadError(f"a trellis of height {height} cannot code {size} bits here; lower the payload")
 
 
@@ -128,7 +127,7 @@ def coding_loss(changes: Array, probabilities: Directions, bits: int) -> float:
     costs = np.stack(costs_of(probabilities))
     distortion = float(costs[0, changes > 0].sum() + costs[1, changes < 0].sum())
     # Changes this unlikely add nothing to the entropy or to the distortion.
-    costs = costs[:, costs.min(axis=0) < 25].clip(max=80).astype(np.float32)
+    costs = costs.compress(costs.min(axis=0) < 25, axis=1).clip(max=80).astype(np.float32)
 
     def optimal(multiplier: float) -> Array:
         weights = np.exp(np.minimum(-np.float32(min(multiplier, 1e30)) * costs, 80))
@@ -188,6 +187,8 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
     weights = np.full(states, np.inf, np.float32)
     weights[0] = 0
     flipped = np.empty(states, np.float32)
+    # Read as little-endian pairs, the weights of states 2s and 2s + 1 are told apart by a shift, which vectorises.
+    pairs, survivors, upper_half = weights.view(np.uint64), flipped.view(np.uint32), weights[states // 2 :]
     # Bit b of path[step, s] says whether state b * eighth + s was reached by a flip.
     path = np.zeros((np.count_nonzero(costs < ceiling), eighth), np.uint8)
     step, start = 0, 0
@@ -200,13 +201,14 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
         start = end
         # States that disagree with the message bit die; the band moves down one row.
         for s in range(states // 2):
-            flipped[s] = weights[np.uint64(2 * s + message[row])]
+            survivors[s] = pairs[s] >> np.uint64(32 * message[row])
         lowest = flipped[: states // 2].min() if row % 64 == 0 else np.float32(0)
         if lowest == np.inf:
             return np.zeros(costs.size, np.uint8), False
         for s in range(states // 2):
             weights[s] = flipped[s] - lowest
-        weights[states // 2 :] = np.inf
+        for s in range(states // 2):
+            upper_half[s] = np.inf
 
     flips = np.zeros(costs.size, np.uint8)
     state = int(weights.argmin())
@@ -227,8 +229,11 @@ def _viterbi(costs: Array, message: Array, height: int, ceiling: float) -> tuple
 @kernel
 def _relax(weights: Array, flipped: Array, column: int, cost: float, decisions: Array) -> None:
     """Let every state be reached by a flip where that is cheaper."""
-    for s in range(weights.size):
-        flipped[s] = weights[np.uint64(s ^ column)]
+    # flipped[s] = weights[s ^ column], two at a time. A column's lowest bit is set, so each pair changes places.
+    pairs, flipped_pairs = weights.view(np.uint64), flipped.view(np.uint64)
+    for s in range(pairs.size):
+        pair = pairs[np.uint64(s ^ (column >> 1))]
+        flipped_pairs[s] = (pair << np.uint64(32)) | (pair >> np.uint64(32))
     for bit in range(8):
         for offset in range(decisions.size):
             i = np.uint64(bit * decisions.size + offset)

@@ -2,56 +2,62 @@
 
 import importlib.metadata
 import importlib.util
-import inspect
-import pkgutil
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, NamedTuple, Protocol, cast
 
-import pluggy
-
-from stegmeter.core.blame import blame, plugin_traceback
-from stegmeter.core.colour import AnyImage
+from stegmeter.core.arrays import Array
+from stegmeter.core.blame import is_from_signal, plugin_traceback
 from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
-from stegmeter.core.domains import domains
 from stegmeter.core.embedders import Embedder
-from stegmeter.core.parameters import Plugin, unknown_choice
+from stegmeter.core.parameters import unknown_choice
+from stegmeter.core.provenance.inputs import Input, Module
+from stegmeter.core.provenance.origins import claim_package
+from stegmeter.core.provenance.tracing import note, watch, watch_imports
 from stegmeter.core.training import TrainedDetector
-from stegmeter.errors import PluginError, SettingError
-from stegmeter.extensions import hooks
-from stegmeter.extensions.fingerprint import edited, fingerprint, imported_names
+from stegmeter.errors import PluginError, SettingError, StegmeterError
+from stegmeter.extensions.announcements import (
+    KINDS,
+    Kind,
+    Registration,
+    announced,
+    defaults,
+    estimator,
+    import_file,
+    require_classifier,
+)
+from stegmeter.extensions.fingerprint import class_modules, fingerprint
 from stegmeter.extensions.premade import Premade
 
-Kind = Literal["embedder", "detector", "classifier"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+__all__ = [
+    "KINDS",
+    "Kind",
+    "Registration",
+    "Registry",
+    "classifier",
+    "defaults",
+    "detector",
+    "embedder",
+    "registry",
+    "require_classifier",
+]
 
-_BASES = {"embedder": (Embedder,), "detector": (Detector, AwareDetector, TrainedDetector)}
-_HOOKS = [name for name in vars(hooks) if name.startswith("stegmeter_")]
+_BUILT_IN = "stegmeter"
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A plugin class under its name, and the package or file that announced it."""
+class Classifier(Protocol):
+    """A scikit-learn estimator. It also has `decision_function` or `predict_proba`."""
 
-    kind: Kind
-    name: str
-    plugin: type
-    origin: str
+    def fit(self, X: Array, y: Array) -> Any:
+        """Learn from features, with 0 for cover and 1 for stego."""
 
-    def create(self, parameters: dict[str, Any]) -> Any:
-        """Return an instance."""
-        if not issubclass(self.plugin, Plugin):
-            known = defaults(self.plugin)
-            for name in parameters.keys() - known.keys():
-                if not any(p.kind is p.VAR_KEYWORD for p in inspect.signature(self.plugin).parameters.values()):
-                    raise unknown_choice(f"parameter of {self.name}:", name, known)
-        with blame(self.name, "construction"):
-            return self.plugin(**parameters)
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return its constructor's arguments."""
 
 
 @dataclass(frozen=True)
@@ -63,167 +69,168 @@ class Problem:
     mistake: bool
 
 
-def defaults(plugin: type) -> dict[str, Any]:
-    """Return the parameters of a plugin or an estimator, with their defaults."""
-    if issubclass(plugin, Plugin):
-        return plugin.defaults()
-    parameters = inspect.signature(plugin).parameters.values()
-    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    return {p.name: None if p.default is p.empty else p.default for p in named}
+class _Source(NamedTuple):
+    """An entry point or a file. A built-in entry point is called like the first plugin that it announces."""
+
+    name: str
+    origin: str
+    load: Callable[[], object]
 
 
 class Registry:
-    """The installed plugins, and those in the given files."""
+    """The installed plugins, and those in the given files. Built-in ones are imported only when they are needed."""
 
     def __init__(self, files: Iterable[Path] = ()) -> None:
-        self.entries: dict[Kind, dict[str, Entry]] = {kind: {} for kind in KINDS}
-        self.entries["embedder"][Premade.name] = Entry("embedder", Premade.name, Premade, "stegmeter")
-        self.presets: list[Path] = []
-        self.problems: list[Problem] = []
+        watch_imports()
+        self._entries: dict[Kind, dict[str, Registration]] = {kind: {} for kind in KINDS}
+        self._entries["embedder"][Premade.name] = Registration("embedder", Premade.name, Premade, _BUILT_IN)
+        self._presets: list[Path] = []
+        self._problems: list[Problem] = []
         self._clashes: dict[tuple[Kind, str], str] = {}
+        self._built_in: list[_Source] = []
+        self._others: list[_Source] = []
         for point in importlib.metadata.entry_points(group="stegmeter"):
-            self._add(point.dist.name if point.dist else point.module, point.load)
+            origin = point.dist.name if point.dist else point.module
+            if origin == _BUILT_IN:
+                self._built_in.append(_Source(point.name, origin, point.load))
+            else:
+                claim_package(point.module)
+                self._others.append(_Source(point.name, origin, point.load))
         for path in files:
             if not path.is_file():
                 raise SettingError(f"the plugin file {path} does not exist")
-            self._add(str(path), partial(_import_file, path))
+            self._others.append(_Source(path.stem, str(path), partial(import_file, path)))
 
-    def find(self, kind: Kind, name: str) -> Entry:
+    @property
+    def entries(self) -> dict[Kind, dict[str, Registration]]:
+        """Every plugin, by kind and name."""
+        self._load(self._built_in)
+        self._load(self._others)
+        return self._entries
+
+    @property
+    def presets(self) -> list[Path]:
+        """The folders of Hydra configs that other packages and files announce."""
+        self._load(self._others)
+        return self._presets
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What did not load, and the names that clash."""
+        self._load(self._others)
+        if any(entry.origin != _BUILT_IN for named in self._entries.values() for entry in named.values()):
+            self._load(self._built_in)
+        return self._problems
+
+    def find(self, kind: Kind, name: str) -> Registration:
         """Return a plugin by name. A classifier's name may also be the import path of any estimator."""
+        self._load(self._others)
+        named = self._entries[kind]
+        if kind == "classifier" and "." in name and name not in named:
+            return estimator(name)
+        # A name from elsewhere may clash with any built-in one.
+        self._built_in.sort(key=lambda source: source.name != name)
+        while self._built_in and not (name in named and named[name].origin == _BUILT_IN):
+            self._add(self._built_in.pop(0))
         if (kind, name) in self._clashes:
             raise PluginError(self._clashes[kind, name])
-        if name in self.entries[kind]:
-            return self.entries[kind][name]
-        if kind == "classifier" and "." in name:
-            return _estimator(name)
-        error = unknown_choice(kind, name, self.entries[kind])
-        if self.problems:
-            raise PluginError("\n".join([str(error), *(problem.message for problem in self.problems)]))
+        if name in named:
+            return named[name]
+        error = unknown_choice(kind, name, named)
+        if self._problems:
+            raise PluginError("\n".join([str(error), *(problem.message for problem in self._problems)]))
         raise error
 
-    def _add(self, origin: str, load: Callable[[], object]) -> None:
-        started = time.time()
+    def _load(self, sources: list[_Source]) -> None:
+        # A module may fetch a plugin while it is imported, which comes back here for the rest.
+        while sources:
+            self._add(sources.pop(0))
+
+    def _add(self, source: _Source) -> None:
+        origin = source.origin
+        if origin != _BUILT_IN:
+            watch()
         try:
-            module = load()
+            module = source.load()
         except (Exception, SystemExit) as error:
-            self.problems.append(Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False))
+            if is_from_signal(error):
+                raise
+            self._problems.append(Problem(origin, f"{origin} failed to load:\n{plugin_traceback(error)}", False))
             return
         try:
-            entries, presets = _announced(module, origin)
-            for entry in entries:
-                for path in fingerprint(entry.plugin).edited_since(started):
-                    raise edited(entry.name, path)
+            entries, presets = announced(module, origin)
         except (Exception, SystemExit) as error:
             cause = error if isinstance(error, PluginError) else plugin_traceback(error)
-            self.problems.append(Problem(origin, f"{origin} is not a valid plugin: {cause}", True))
+            self._problems.append(Problem(origin, f"{origin} is not a valid plugin: {cause}", True))
             return
-        self.presets += presets
+        self._presets += presets
         for entry in entries:
-            first = self.entries[entry.kind].setdefault(entry.name, entry)
+            first = self._entries[entry.kind].setdefault(entry.name, entry)
             if first.plugin is not entry.plugin:
                 message = f"the {entry.kind} name {entry.name!r} is used by both {first.origin} and {origin}"
                 self._clashes[entry.kind, entry.name] = message
-                self.problems.append(Problem(origin, message, True))
+                self._problems.append(Problem(first.origin if origin == _BUILT_IN else origin, message, True))
 
 
-@cache
+class FetchedPlugin(Input):
+    """A plugin that another fetches by name, as ``KIND NAME``."""
+
+    def value(self) -> str | None:
+        """Identify its code."""
+        kind, _, name = self.name.partition(" ")
+        try:
+            plugin = _lookup(cast(Kind, kind), name).plugin
+        except StegmeterError:
+            return None
+        return digest(plugin.__qualname__, fingerprint(class_modules(plugin)).version())
+
+
+_registry = cache(Registry)
+_latest_files: tuple[Path, ...] = ()
+
+
 def registry(files: tuple[Path, ...]) -> Registry:
-    """Return this process's registry for these plugin files."""
-    return Registry(files)
+    """Return this process's registry for these plugin files. Plugins that fetch others by name then see them too."""
+    global _latest_files
+    plugins = _registry(files)
+    if files:
+        _latest_files = files
+    return plugins
 
 
-def _announced(module: object, origin: str) -> tuple[list[Entry], list[Path]]:
-    # A manager for each module keeps one plugin's faults from the others.
-    manager = pluggy.PluginManager("stegmeter")
-    manager.add_hookspecs(hooks)
-    manager.register(module, origin)
-    implemented = [caller.name for caller in manager.get_hookcallers(module) or []]
-    for name in implemented:
-        if name not in _HOOKS:
-            raise PluginError(str(unknown_choice("hook", name, _HOOKS)))
-    if not implemented:
-        raise PluginError(f"it has no function marked @stegmeter.hookimpl; the hooks are {', '.join(_HOOKS)}")
-
-    def collect(hook: str) -> list[Any]:
-        return [item for answer in getattr(manager.hook, hook)() for item in answer]
-
-    entries = [_entry(kind, plugin, origin) for kind in KINDS for plugin in collect(f"stegmeter_{kind}s")]
-    return entries, [Path(folder).absolute() for folder in collect("stegmeter_presets")]
-
-
-def _entry(kind: Kind, plugin: Any, origin: str) -> Entry:
-    if not isinstance(plugin, type):
-        raise PluginError(f"stegmeter_{kind}s must return classes, not {plugin!r}")
-    name = getattr(plugin, "name", None)
-    if not isinstance(name, str) or not name or set(name) & set("/\\") or name != name.strip():
-        raise PluginError(f"{plugin.__name__} needs a `name` attribute: text without slashes, not {name!r}")
-    if kind == "classifier":
-        require_classifier(plugin)
-    elif not issubclass(plugin, _BASES[kind]):
-        raise PluginError(f"{name} must derive from stegmeter.{_BASES[kind][0].__name__}")
-    elif inspect.isabstract(plugin):
-        raise PluginError(f"{name} must define {', '.join(sorted(plugin.__abstractmethods__))}")
-    else:
-        takes = domains(plugin) if hasattr(plugin, "domain") else ()
-        known = get_args(AnyImage)
-        if not takes or not set(takes) <= set(known) or (kind == "embedder" and plugin.domain is not takes[0]):
-            choices = ", ".join(f"stegmeter.{domain.__name__}" for domain in known)
-            raise PluginError(f"{name} needs a `domain`, which is one of {choices}")
-    defaults(plugin)
-    return Entry(kind, name, plugin, origin)
-
-
-def require_classifier(plugin: type) -> None:
-    """Refuse a class that cannot be trained and asked for scores."""
-    scores = hasattr(plugin, "decision_function") or hasattr(plugin, "predict_proba")
-    if not (scores and hasattr(plugin, "fit") and hasattr(plugin, "get_params")):
-        raise PluginError(
-            f"{plugin.__name__} must be a scikit-learn estimator with fit, and decision_function or predict_proba"
-        )
-
-
-def _estimator(name: str) -> Entry:
+def _lookup(kind: Kind, name: str) -> Registration:
     try:
-        plugin = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SettingError(f"cannot import the classifier {name}: {error}") from None
-    if not isinstance(plugin, type):
-        raise SettingError(f"the classifier {name} is not a class")
-    require_classifier(plugin)
-    return Entry("classifier", name, plugin, name.partition(".")[0])
+        return _registry(()).find(kind, name)
+    except StegmeterError:
+        if not _latest_files:
+            raise
+    return _registry(_latest_files).find(kind, name)
 
 
-def _import_file(path: Path) -> object:
-    # A name of its own keeps a file called `test.py` or `random.py` from shadowing anything.
-    name = f"stegmeter_file_{digest(str(path))[:12]}"
-    if name in sys.modules:
-        return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise ImportError("a plugin file's name must end in .py")
-    sys.path.append(str(path.parent))
-    for sibling in (path.with_name(f"{imported}.py") for imported in imported_names(path) - {path.stem}):
-        if sibling.is_file() and (found := importlib.util.find_spec(sibling.stem)) and found.origin != str(sibling):
-            raise ImportError(f"{sibling} is hidden by {found.origin}; rename it")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+def _fetch(kind: Kind, name: str, parameters: dict[str, Any]) -> Any:
+    def inputs() -> Iterator[Input]:
+        yield FetchedPlugin(f"{kind} {name}")
+        with suppress(StegmeterError):
+            code = fingerprint(class_modules(_lookup(kind, name).plugin))
+            yield from (Module(str(source.path)) for source in code.used if source.is_users)
+
     try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
+        return _lookup(kind, name).create(parameters)
+    finally:
+        # Only now, because what a module reads while it is imported would not be seen during the booking.
+        note(inputs(), sys._getframe(2))
 
 
-def embedder(name: str, /, **parameters: Any) -> Any:
-    """Return an installed embedder by name."""
-    return registry(()).find("embedder", name).create(parameters)
+def embedder(name: str, /, **parameters: Any) -> Embedder:
+    """Return an embedder by name: an installed one, or one of the running command's plugin files."""
+    return cast(Embedder, _fetch("embedder", name, parameters))
 
 
-def detector(name: str, /, **parameters: Any) -> Any:
-    """Return an installed detector by name."""
-    return registry(()).find("detector", name).create(parameters)
+def detector(name: str, /, **parameters: Any) -> Detector | AwareDetector | TrainedDetector:
+    """Return a detector by name: an installed one, or one of the running command's plugin files."""
+    return cast(Detector | AwareDetector | TrainedDetector, _fetch("detector", name, parameters))
 
 
-def classifier(name: str, /, **parameters: Any) -> Any:
-    """Return an installed classifier by name, or any scikit-learn classifier by its import path."""
-    return registry(()).find("classifier", name).create(parameters)
+def classifier(name: str, /, **parameters: Any) -> Classifier:
+    """Return a classifier by name, as `embedder` does, or any scikit-learn classifier by its import path."""
+    return cast(Classifier, _fetch("classifier", name, parameters))

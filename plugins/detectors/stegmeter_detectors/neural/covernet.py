@@ -1,0 +1,204 @@
+"""covernet: a network that learns from every simulated change, and so trains on a laptop.
+
+A classifier of whole images gets one bit from each. But a simulation knows which values it changed, and a network
+that must name them gets thousands of labels from each image and cannot stall. To name them it has to learn what
+covers look like, which serves every embedder and payload. A verdict on whole images is then added, and each cell only
+fine-tunes both.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import AfterValidator
+
+import stegmeter
+from stegmeter import Array, Duration, Jpeg, ModelError, Pairs, Training, planes_of
+from stegmeter_detectors.neural.base import Count, NeuralDetector, Side
+from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side
+from stegmeter_detectors.neural.recipe import Recipe
+from stegmeter_embedders.juniward import JUniward
+from stegmeter_embedders.suniward import SUniward
+
+if TYPE_CHECKING:
+    from torch import nn
+    from torch.optim import Optimizer
+
+    from stegmeter_detectors.neural.loop import Learner, Stage
+    from stegmeter_detectors.neural.verdict import AwareVerdict, ChangeFinder
+
+_FIRST_STAGE = "first_stage."
+_DESIGN = "design"
+_AWARE = "aware"
+
+
+def _soap(network: "nn.Module") -> "Optimizer":
+    from stegmeter_detectors.neural.soap import Soap
+
+    return Soap(network.parameters())
+
+
+# There is no batch normalisation, so pairs cannot leak through a batch and need not be parted.
+_RECIPE = Recipe(_soap, rate=1.0, max_gradient=1.0, unpaired_from=1.0)
+_CELL_RATE = 0.0015
+
+
+class _Lesson(NamedTuple):
+    """A stage that all cells share. See `SimulatedCrops` for its flattening, and its crops of each cover."""
+
+    steps: int
+    rate: float
+    flattening: float
+    crops: int
+
+
+def _require_odd(layers: int) -> int:
+    if layers % 2 == 0:
+        raise ValueError("it must be odd")
+    return layers
+
+
+class _Design(NamedTuple):
+    """What fixes the shapes of the weights."""
+
+    side: int
+    guides: int
+    layers: int
+
+    @classmethod
+    def stored_in(cls, weights: Mapping[str, Array]) -> "_Design":
+        if _DESIGN not in weights:
+            raise ModelError("these are not the weights of a covernet")
+        return cls(*weights[_DESIGN].tolist())
+
+    def finder(self) -> "ChangeFinder":
+        from stegmeter_detectors.neural.cover_model import CoverModel
+        from stegmeter_detectors.neural.verdict import ChangeFinder
+
+        return ChangeFinder(CoverModel(self.side, self.guides, self.layers))
+
+    def verdict(self, is_aware: bool = True) -> "AwareVerdict":
+        from stegmeter_detectors.neural.verdict import AwareVerdict, BlindVerdict
+
+        return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model)
+
+
+class CoverNet(NeuralDetector):
+    """A cover model and a verdict that all cells share, and that each adapts to its embedder.
+
+    Parameters
+    ----------
+    layers : int
+        An odd number. More see further, and pay off at a high effort.
+    aware : bool
+        Whether to use the embedder's change probabilities where it has any. Without, it learns to estimate them.
+    """
+
+    name = "covernet"
+    steps: ClassVar[int] = 1200
+    finding: ClassVar[_Lesson] = _Lesson(steps=4200, rate=0.006, flattening=0.5, crops=8)
+    judging: ClassVar[_Lesson] = _Lesson(steps=2400, rate=0.003, flattening=0.9, crops=2)
+
+    batch: Count = 4
+    crop: Side = 128
+    layers: Annotated[Count, AfterValidator(_require_odd)] = 3
+    aware: bool = True
+
+    def is_aware(self, has_probabilities: bool) -> bool:
+        return self.aware and has_probabilities
+
+    def duration(self, training: Pairs, device: str) -> Duration:
+        trainer, design = self._trainer(device), self._design(training)
+
+        def seconds(make: Callable[[], "Learner"], stages: list["Stage"]) -> float:
+            return trainer.seconds(trainer.build(make), stages)
+
+        is_aware = self.is_aware(training.has_probabilities)
+        return Duration(
+            cell=seconds(partial(design.verdict, is_aware), self._cell_stages(training, training)),
+            shared=seconds(design.finder, [self._shared_stage(training, self.finding)])
+            + seconds(design.verdict, [self._shared_stage(training, self.judging)]),
+        )
+
+    def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
+        trainer, design = self._trainer(context.device), self._design(training)
+        from stegmeter_detectors.neural.trainer import arrays_of, load_arrays
+
+        def learn_to_find(shared: Training) -> Mapping[str, Array]:
+            finder = trainer.build(design.finder, shared.seed)
+            trainer.fit(finder, [self._shared_stage(training, self.finding)], shared)
+            return arrays_of(finder.cover_model, _FIRST_STAGE)
+
+        def learn_to_judge(shared: Training) -> Mapping[str, Array]:
+            verdict = trainer.build(design.verdict, shared.seed)
+            load_arrays(verdict.cover_model, first_stage, _FIRST_STAGE)
+            trainer.fit(verdict, [self._shared_stage(training, self.judging)], shared)
+            return arrays_of(verdict)
+
+        first_stage = context.shared("cover model", learn_to_find)
+        second_stage = context.shared("verdict", learn_to_judge)
+        is_aware = self.is_aware(training.has_probabilities)
+        verdict = trainer.build(partial(design.verdict, is_aware), context.seed)
+        # A blind verdict has more weights, which start afresh.
+        load_arrays(verdict, {**arrays_of(verdict), **second_stage})
+        stages = self._cell_stages(training, validation)
+        trainer.fit(verdict, stages, context)
+        weights = trainer.conclude(verdict, stages, validation, is_aware, context)
+        return {**weights, **first_stage, _DESIGN: np.array(design), _AWARE: np.array(is_aware)}
+
+    def scorer(self, weights: Mapping[str, Array], device: str) -> Callable[[Any, Probabilities | None], float]:
+        make = partial(_Design.stored_in(weights).verdict, bool(weights[_AWARE]))
+        return self._trainer(device).scorer(make, weights)
+
+    def cover_model(self, weights: Mapping[str, Array], device: str = "cpu") -> Callable[[Any], tuple[Array, Array]]:
+        """Return the first stage of a trained covernet, which knows no embedder, as a function of an image y.
+
+        With e one step in one value, the function returns ln p(y - e) / p(y) and ln p(y + e) / p(y) for every
+        value: the evidence that it was changed by +1, and by -1. Both are shaped like ``y.values``.
+        """
+        trainer, design = self._trainer(device), _Design.stored_in(weights)
+        from stegmeter_detectors.neural.trainer import load_arrays
+
+        finder = trainer.build(design.finder)
+        load_arrays(finder.cover_model, weights, _FIRST_STAGE)
+
+        def ratios(image: Any) -> tuple[Array, Array]:
+            if self._design_for(image)._replace(layers=design.layers) != design:
+                raise stegmeter.PairingError(f"this covernet was trained on another kind of image than {image.name}")
+            with trainer.inference():
+                return finder.ratios(image, trainer.device)
+
+        return ratios
+
+    def _design(self, training: Pairs) -> _Design:
+        return self._design_for(training.cover(0))
+
+    def _design_for(self, image: Any) -> _Design:
+        from stegmeter_detectors.neural.patches import block_side
+
+        return _Design(block_side(image), len(planes_of(image)) - 1, self.layers)
+
+    def _crop_blocks(self, training: Pairs) -> int:
+        """Pixels have smaller blocks, so their crops are smaller too, and a step costs the same."""
+        return crop_side(training, self.crop) // BLOCK
+
+    def _shared_stage(self, training: Pairs, lesson: _Lesson) -> "Stage":
+        from stegmeter_detectors.neural.loop import Stage
+        from stegmeter_detectors.neural.patches import SimulatedCrops
+
+        reference = JUniward() if isinstance(planes_of(training.cover(0))[0], Jpeg) else SUniward()
+        cutter = SimulatedCrops(self._crop_blocks(training), reference, lesson.flattening, lesson.crops)
+        recipe = _RECIPE.faster(lesson.rate * self.rate)
+        return Stage(training, None, cutter, recipe, self._scaled(lesson.steps), self.batch)
+
+    def _cell_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
+        from stegmeter_detectors.neural.patches import EmbeddedCrops
+
+        cutter = EmbeddedCrops(self._crop_blocks(training), self.is_aware(training.has_probabilities))
+        return self._stages(training, validation, cutter, _RECIPE.faster(_CELL_RATE))
+
+
+@stegmeter.hookimpl
+def stegmeter_detectors() -> list[type]:
+    return [CoverNet]
