@@ -19,7 +19,7 @@ from stegmeter.cli.choices import choose, load_plugins
 from stegmeter.core.detectors import Attack
 from stegmeter.covers.preparation import Preparation
 from stegmeter.covers.sources import Source
-from stegmeter.errors import ImageError, SettingError
+from stegmeter.errors import ImageError, PluginError, SettingError
 from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import registry
 from stegmeter.files.paths import user_path
@@ -130,7 +130,7 @@ def _loaded(judge: _ModelJudge) -> Model:
 def _judge_file(judge: _Judge, source: Source, name: str) -> Verdict:
     try:
         return judge.judge(source.read(name), name)
-    except ImageError as error:
+    except (ImageError, PluginError) as error:
         return Verdict(name, None, "unknown", str(error))
 
 

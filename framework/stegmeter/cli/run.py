@@ -82,7 +82,9 @@ def _launch(
     if not (sweep.multirun and "Slurm" in launcher):
         get_ready([checked.job for checked in remaining], IsolatedWorkers(settings.workers))
     grid = remaining if sweep.is_grid else []
-    with tempfile.TemporaryDirectory(prefix=".receipts-", dir=settings.workspace, ignore_cleanup_errors=True) as folder:
+    # Jobs on other machines see the workspace, but not this machine's temporary folder.
+    (logs := settings.workspace / "logs").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".receipts-", dir=logs, ignore_cleanup_errors=True) as folder:
         task = Task(
             files=preflight.first.files,
             workspace=settings.workspace,

@@ -68,7 +68,9 @@ class CoverSet:
     @cached_property
     def shards(self) -> list[Survey]:
         """A few covers each, which one worker handles at a time."""
-        return [self.survey.of(files) for files in _shard_files(self.files)]
+        # Every trial takes all shards to its worker, which compares no pictures.
+        light = [file._replace(sketch=[], signatures=[]) for file in self.files]
+        return [self.survey.of(files) for files in _shard_files(light)]
 
     def keeping(self, kept: Array, left_out: Mapping[str, str] | None = None) -> "CoverSet":
         """Return the covers where a mask is true, and note why the others are gone if that needs saying."""

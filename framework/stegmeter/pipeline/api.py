@@ -112,9 +112,10 @@ def train(
     output : path, optional
         A folder to save it in. One that holds a model already needs `overwrite`.
     """
+    splits = options.get("splits")
     if output is not None:
         model_folder.require_room(user_path(output), overwrite=overwrite)
-    with _planned({"payload": payload, "splits": 1, **options}) as call:
+    with _planned({"payload": payload, **options, "splits": 1 if splits is None else splits}) as call:
         model, result = train_model(call.job, call.workers)
         call.outbox.put(result)
     if output is not None:

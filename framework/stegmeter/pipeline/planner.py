@@ -60,10 +60,7 @@ class Planner:
         unit = settings.payload_unit if settings.payload_unit else supply.kind.unit
         cells = []
         for source in supply.sources(settings.payload):
-            if settings.test_payload is None:
-                test_source = test_supply.source_beside(source)
-            else:
-                test_source = test_supply.source(settings.test_payload)
+            test_source = test_supply.test_source(source, settings.test_payload)
             cells.append(
                 Cell(warden.against(embedder.name, source.channel), source, test_source, design, settings, unit)
             )

@@ -44,9 +44,9 @@ class Supply(ABC):
         """Return the stegos at each payload that a job trains for."""
         return list(map(self.source, dict.fromkeys(payloads)))
 
-    def source_beside(self, training: StegoSource) -> StegoSource:
-        """Return the stegos to test on if no test payload is given."""
-        return self.source(training.payload)
+    def test_source(self, training: StegoSource, payload: float | None) -> StegoSource:
+        """Return the stegos to test on: at this payload, or else at that of the training."""
+        return self.source(training.payload if payload is None else payload)
 
     @abstractmethod
     def on(self, wanted: CoverSettings) -> "Supply":
@@ -176,9 +176,13 @@ class _PremadeSupply(Supply):
             raise SettingError("premade stegos have one payload")
         return super().sources(payloads)
 
-    def source_beside(self, training: StegoSource) -> StegoSource:
-        # What the training stegos carry says nothing about other files.
-        return training if training.method.key == self.method.key else self.source(None)
+    def test_source(self, training: StegoSource, payload: float | None) -> StegoSource:
+        if training.method.key != self.method.key:
+            # What the training stegos carry says nothing about other files.
+            return self.source(payload)
+        if payload not in (None, training.payload):
+            raise SettingError("premade stegos have one payload, so test_payload needs a test_embedder")
+        return training
 
     def on(self, wanted: CoverSettings) -> Supply:
         raise SettingError(

@@ -1,6 +1,7 @@
 """Training a model to keep: a cell's first split, and what later verdicts need to know about it."""
 
 import time
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
 from stegmeter.files.unread import has_colour
 from stegmeter.pipeline.cell import Cell, Job
+from stegmeter.pipeline.design import Design
 from stegmeter.pipeline.estimate import get_ready
 from stegmeter.pipeline.footprint import training_bytes
 from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
@@ -57,7 +59,7 @@ def train_model(job: Job, workers: Workers) -> Kept:
 
     result = summarise(cell, measured, [outcome], tried.change_map, seconds)
     arrays[HELD_OUT_SCORES] = outcome.test_scores[can_calibrate, 0]
-    arrays |= _seen(trial.lesson.training + trial.lesson.validation)
+    arrays |= _seen(cell.design)
     return Kept(Model(_card(cell, familiar, result), arrays, cell.warden), result)
 
 
@@ -89,8 +91,12 @@ def _familiar(training: ShardedPairs) -> Familiar:
     return Familiar.of(training.files, colour=colour, from_colour_files=colour_jpegs)
 
 
-def _seen(pairs: ShardedPairs) -> dict[str, Array]:
-    views = [(file.content, bytes.fromhex(signature)) for file in pairs.files for signature in file.signatures]
+def _seen(design: Design) -> dict[str, Array]:
+    [split] = design.splits
+    files = list(compress(design.covers.files, split.training | split.validation))
+    if design.extra:
+        files += design.extra.files
+    views = [(file.content, bytes.fromhex(signature)) for file in files for signature in file.signatures]
     return {
         SEEN_CONTENTS: np.array([content.encode() for content, _ in views]),
         SEEN_SIGNATURES: np.array([np.frombuffer(signature, np.uint8) for _, signature in views]),

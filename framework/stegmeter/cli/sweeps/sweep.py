@@ -103,7 +103,9 @@ class Sweep:
         config.hydra.runtime.output_dir = "the job's folder"
         HydraConfig.instance().set_config(config)
         with explained():
-            return JobConfig.read(config, job.number, self._files)
+            read = JobConfig.read(config, job.number, self._files)
+        OmegaConf.copy_cache(config, self._master)
+        return read
 
     def launch(self, task: Callable[[DictConfig], float], workspace: Path, seed: int) -> None:
         """Run jobs under the chosen sweeper and launcher."""
