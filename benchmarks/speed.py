@@ -55,7 +55,7 @@ def steps(image):
                 None,
             )
     for name, entry in plugins["embedder"].items():
-        if getattr(entry.plugin, "domain", None) is type(image):
+        if getattr(entry.plugin, "domain", None) is type(image) and not entry.plugin().needs_precover:
             arguments = ["embed", "--embedder", name, "-o", f"out/{name}", "--overwrite"]
             yield name, partial(stegmeter.embed, entry.plugin(), image, PAYLOAD), arguments
     for name, entry in plugins["detector"].items():
