@@ -30,7 +30,7 @@ def method(name, code="1", **changed):
 
 def made_up(embedder="uerd", detector="dctr", payload=0.4, covers="boss", code="1", **fields):
     """A result whose P_E is its own, and falls with the payload."""
-    key = digest(embedder, detector, payload, covers, code, {k: v for k, v in fields.items() if k != "study"})
+    key = digest(embedder, detector, payload, covers, code, repr(fields))
     p_e = round(0.5 - (payload or 0) * (0.2 + int(digest(embedder, detector, covers, code), 16) % 400 / 1000), 6)
     picture = io.BytesIO()
     PIL.Image.new("L", (16, 8)).save(picture, "png")

@@ -67,10 +67,11 @@ def follow(page, name):
 
 def assert_chart(page, detector, results):
     """The chart has each result at its payload, in its embedder's colour, and nothing else."""
-    card = page.get_by_test_id("experiment-view-compare-runs-card").nth(DETECTORS.index(detector))
-    # A card is empty until it is on the screen.
-    card.scroll_into_view_if_needed()
-    expect(card).to_contain_text(f"P_E under {detector}")
+    expect(page.locator(".js-plotly-plot").first).to_be_attached()
+    # A chart does not exist until it is on the screen.
+    area = page.get_by_test_id("experiment-view-compare-runs-chart-area")
+    area.evaluate("(area, top) => area.scrollTo(0, top)", 400 * DETECTORS.index(detector))
+    card = page.get_by_test_id("experiment-view-compare-runs-card").filter(has_text=f"P_E under {detector}")
     plot = card.locator(".js-plotly-plot")
     shown = [result for result in results if result.detector.name == detector]
     expect(plot.locator(".scatterlayer .point")).to_have_count(len(shown))
@@ -110,7 +111,7 @@ def assert_filtered_table(page, results):
         "metrics.`P_E`": [str(result.p_e) for result in wanted],
         "metrics.`P_E_low`": [str(result.p_e_low) for result in wanted],
         "metrics.`P_E_high`": [str(result.p_e_high) for result in wanted],
-        "attributes.`Dataset`": [re.compile("^boss q75")] * len(wanted),
+        "attributes.`Dataset`": [re.compile("boss q75")] * len(wanted),
         "duration": ["12.5s"] * len(wanted),
     }
     expect(table.get_by_text(re.compile(rf"^{len(wanted)} matching runs"))).to_be_visible()

@@ -25,7 +25,7 @@ def test_one_command_reproduces_the_table_elsewhere(cli, run, workspace, tmp_pat
     costs = "image.table ** shared_helper.POWER + 0.0 * image.values"
     plugin = plugin_file(home / "code/mine.py", "mine", costs, "import shared_helper")
     keys = [f"covers.path={covers}", f"covers.names={names}", "detector=markov", "payload=[0.4,0.2]"]
-    run("-p", plugin, "-m", "embedder=uerd,mine", *keys)
+    run("-p", str(plugin), "-m", "embedder=uerd,mine", *keys)
     expected = [(cell["embedder"], cell["payload"], cell["p_e"], cell["covers_label"]) for cell in cells(cli)]
     assert "stegmeter reproduce paper.zip --covers covers=PATH" in cli("share", "-o", "paper.zip").stderr
     assert "--overwrite" in cli("share", "-o", "paper.zip", status=1).stderr

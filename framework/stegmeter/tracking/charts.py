@@ -47,7 +47,9 @@ _FACTS: tuple[Callable[[Cell], str], ...] = (
     lambda cell: f"of {cell.result.covers.count} covers",
     lambda cell: f"in {cell.result.planned_splits or cell.result.splits} splits",
     lambda cell: f"seed {cell.result.seed}",
-    lambda cell: "at unknown payload" if cell.result.payload is None else f"by {cell.result.unit}",
+    lambda cell: "at unknown payload" if cell.result.payload is None else "",
+    lambda cell: f"by {cell.result.unit}",
+    lambda cell: "in an older version" if cell.attack.older else "",
 )
 
 

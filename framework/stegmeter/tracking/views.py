@@ -28,7 +28,7 @@ _COLUMN_WIDTHS = {
     "metrics.`P_E`": 80,
     "metrics.`P_E_low`": 90,
     "metrics.`P_E_high`": 90,
-    "attributes.`Dataset`": 220,
+    "attributes.`Dataset`": 200,
 }
 
 

@@ -13,6 +13,8 @@ from stegmeter.tracking import tags
 from stegmeter.tracking.store import Store
 
 _MAX_PARAM_LENGTH = 6000
+# The table prints a dataset's digest beside its name.
+_SHOWN_DIGITS = 8
 _PURPOSES = {"covers": "covers", "test_covers": "test", "extra_covers": "training only"}
 
 
@@ -70,8 +72,8 @@ def _duration(result: Result) -> int:
 def _dataset(covers: CoversRecord) -> Dataset:
     name = covers.label + (f" q{covers.quality}" if covers.quality.isdigit() else "")
     profile = {"count": covers.count, "qualities": covers.qualities, "sizes": covers.sizes}
-    source = json.dumps({"files": covers.files})
-    return Dataset(tags.storable(name), covers.digest, "covers", source, profile=json.dumps(profile))
+    source = json.dumps({"digest": covers.digest, "files": covers.files})
+    return Dataset(tags.storable(name), covers.digest[:_SHOWN_DIGITS], "covers", source, profile=json.dumps(profile))
 
 
 def _metrics(result: Result) -> list[Metric]:
