@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from unittest.mock import Mock
 from urllib.parse import quote
 
 import pytest
@@ -351,6 +352,13 @@ def test_a_store_from_an_older_mlflow_is_migrated(old):
     Study(old)
     alembic.downgrade(_get_alembic_config(f"sqlite:///{old}/mlflow.db"), "-1")
     assert len(Study(old).results()) == 2
+
+
+def test_ctrl_c_while_the_store_is_created_stays_an_interruption(tmp_path, monkeypatch):
+    monkeypatch.setattr(alembic, "upgrade", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        Logbook(tmp_path / "new")
+    assert not list(tmp_path.rglob("*.db"))
 
 
 def test_a_store_from_a_newer_mlflow_is_refused_untouched(old):

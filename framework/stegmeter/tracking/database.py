@@ -37,7 +37,9 @@ def _upgrade(database: Path) -> None:
         if database.exists():
             _copy(database, draft)
         try:
-            mlflow.db.commands.main(["upgrade", Address.of_file(draft).uri], standalone_mode=False)
+            # This is `mlflow db upgrade URI`, but for click's main, which would turn Ctrl-C into an error.
+            command = mlflow.db.upgrade
+            command.invoke(command.make_context("upgrade", [Address.of_file(draft).uri]))
         except CommandError:
             raise TrackingError(f"{database} was written by a newer MLflow; upgrade mlflow") from None
         # A dashboard may have the file open, so it is replaced only if it must be.

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -178,7 +179,7 @@ class Store:
         if isinstance(error, ModuleNotFoundError) and error.name:
             module = error.name.partition(".")[0]
             package = _PACKAGES.get(module, module)
-            return f"it needs a package that is missing; run `pip install {package}`"
+            return f"it needs a package that is missing; run `pip install {shlex.quote(package)}`"
         # MLflow wraps SQLAlchemy's error, which wraps the database's own.
         original = getattr(error.__cause__, "orig", getattr(error, "orig", error))
         return self.address.redact(str(original)).partition("\n")[0][:_MAX_CAUSE]
