@@ -1,5 +1,6 @@
 """A sweep's one writer to MLflow. Jobs on other machines reach it through the workspace's outbox."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -10,9 +11,12 @@ from stegmeter.errors import StegmeterError
 from stegmeter.report.published import Paper
 from stegmeter.results.outbox import Outbox, Request
 from stegmeter.results.result import DEFAULT_STUDY, Result
+from stegmeter.tracking.errors import RejectionError
 from stegmeter.tracking.ledger import Ledger
 from stegmeter.tracking.publishing import publish_all, publish_views
 from stegmeter.tracking.store import Store
+
+log = logging.getLogger("stegmeter")
 
 _POLL_SECONDS = 1
 # Each round of logging reads the whole study, so it is followed by a pause that many times as long.
@@ -58,7 +62,12 @@ class Logbook:
         with self._store.writing():
             ledger.update()
             ledger.request(requests)
-            publish_all(ledger, paper)
+            try:
+                with self._store.errors():
+                    publish_all(ledger, paper)
+            except RejectionError as error:
+                # A user, or a sweep from another workspace, has just deleted a run. The results are safe.
+                log.warning("warning: the next command will update the dashboard, since %s", error)
         results = ledger.rejected | {result.key: result for result in ledger.results()}
         return [results[key] for key in dict.fromkeys(request.key for request in requests) if key in results]
 
