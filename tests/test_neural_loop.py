@@ -80,7 +80,7 @@ def test_a_killed_training_resumes_and_ends_the_same(detector, lifetimes, tmp_pa
 
 def test_a_curriculum_descends_through_the_higher_payloads_with_fresh_stegos(tmp_path):
     training, validation = MemoryPairs(TRAINING), MemoryPairs(VALIDATION)
-    Tiny(curriculum=(1.2, 0.5, 1.4)).train(training, validation, Context(tmp_path))
+    Tiny(curriculum=(1.2, 0.5, 1.4, 9)).train(training, validation, Context(tmp_path))
     assert list(dict.fromkeys(payload for payload, _, _ in training.calls)) == [1.4, 1.2, 1.0]
     assert len(set(training.calls)) == len(training.calls)
     assert {draw for _, _, draw in validation.calls} == {0}
@@ -173,23 +173,23 @@ def test_a_stalled_training_is_a_failure_and_keeps_its_checkpoint(options, tmp_p
 def test_a_secure_embedder_is_no_failure(trained):
     judge, secure = Judge("tiny", Tiny().scorer(trained[0], "cpu"), False), MemoryPairs(VALIDATION, payload=0.01)
     found = judge.scores(secure)
-    assert found.has_changes
+    assert found.change_rate > 0
     assert found.area < 0.6
     judge.require_learning(secure, found)
-    assert secure.calls[-1][0] == 1.0
+    assert 0.8 < secure.calls[-1][0] < 1.4
 
 
 def test_premade_stegos_need_only_beat_chance():
     rng, judge, premade = np.random.default_rng(0), Judge("net", None, False), MemoryPairs([], premade=True)
     covers = rng.normal(size=500)
-    judge.require_learning(premade, Scores(covers, covers + 0.4, True))
+    judge.require_learning(premade, Scores(covers, covers + 0.4, 0.1))
     # Every stego is ahead of its cover, but by nothing that a threshold could use.
     with pytest.raises(stegmeter.TrainingError, match="no higher payload"):
-        judge.require_learning(premade, Scores(covers, covers + 0.01, True))
+        judge.require_learning(premade, Scores(covers, covers + 0.01, 0.1))
 
 
 def test_the_threshold_follows_the_scores():
-    found = Scores(np.array([4.0, 6.0]), np.array([8.0, 10.0]), True)
+    found = Scores(np.array([4.0, 6.0]), np.array([8.0, 10.0]), 0.1)
     assert (found.threshold, found.error, found.area) == (pytest.approx(7), 0, 1)
 
 

@@ -82,8 +82,8 @@ class NeuralDetector(stegmeter.TrainedDetector):
         """Return a stage for each payload of the curriculum. All but the first only adapt, and are shorter."""
         from stegmeter_detectors.neural.loop import Stage
 
-        higher = {payload for payload in self.curriculum if training.payload and payload > training.payload}
-        lessons = [(training.at(payload), validation.at(payload)) for payload in sorted(higher, reverse=True)]
+        higher = [payload for payload in sorted(set(self.curriculum), reverse=True) if _is_lesson(payload, validation)]
+        lessons = [(training.at(payload), validation.at(payload)) for payload in higher]
         lessons.append((training, validation))
         lengths = [self.steps, *[self.steps * _LATER_STAGES_SHARE] * len(higher)]
         return [
@@ -161,3 +161,14 @@ class NetworkDetector(NeuralDetector):
         from stegmeter_detectors.neural.classifier import PixelCrops
 
         return self._stages(training, validation, PixelCrops(crop_side(training, self.crop), self.aware), self.recipe)
+
+
+def _is_lesson(payload: float, pairs: Pairs) -> bool:
+    """Return whether a payload is easier than that of the pairs, and one that their embedder can carry."""
+    if not pairs.payload or payload <= pairs.payload:
+        return False
+    try:
+        pairs.at(payload).pair(0)
+    except stegmeter.PayloadError:
+        return False
+    return True

@@ -9,24 +9,28 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from stegmeter import Array, PairingError, Pairs, PayloadError, TrainingError
+from stegmeter import Array, Pairs, PayloadError, TrainingError
 
 # The area under the ROC curve from which a network plainly detects. It is an error of about 35 %.
 CLEAR_AREA = 0.7
-EASY_PAYLOAD = 1.0
+# Changes for each unit of `payload_base` that any working network finds. They take about one bit for each.
+EASY_CHANGE_RATE = 0.2
 MAX_PAIRS = 500
 
 _PROBED_PAIRS = 100
+_LEAST_RISE = 1.5
 _STANDARD_ERRORS = 3
+# A payload grows about as this power of the change rate.
+_PAYLOAD_EXPONENT = 0.85
 
 
 @dataclass(frozen=True)
 class Scores:
-    """The scores of covers and of their stegos, and whether any of those differs from its cover."""
+    """The scores of covers and of their stegos, and the stegos' changes for each unit of `payload_base`."""
 
     covers: Array
     stegos: Array
-    has_changes: bool
+    change_rate: float
 
     @property
     def area(self) -> float:
@@ -61,15 +65,16 @@ class Judge:
 
     def scores(self, pairs: Pairs, limit: int = MAX_PAIRS) -> Scores:
         """Score the first pairs."""
-        rows, has_changes = [], False
+        rows, changes, base = [], 0, 0
         for index in range(min(len(pairs), limit)):
             cover, stego = pairs.pair(index)
-            has_changes = has_changes or not np.array_equal(cover.values, stego.values)
+            changes += np.count_nonzero(cover.values != stego.values)
+            base += cover.payload_base
             rows.append([self._score(pairs, image) for image in (cover, stego)])
         if not np.isfinite(rows).all():
             raise TrainingError(f"{self.name} failed to train: its scores are not finite; try a lower detector.rate")
         covers, stegos = np.transpose(rows)
-        return Scores(covers, stegos, has_changes)
+        return Scores(covers, stegos, changes / base)
 
     def require_learning(self, validation: Pairs, scores: Scores) -> None:
         """Tell a stalled training from a secure embedder, and raise `TrainingError` for the first.
@@ -77,9 +82,9 @@ class Judge:
         Both give errors near 50 %. But a network that learned what the embedder does also finds a much higher
         payload, and a stalled one finds nothing. Where stegos equal their covers, 50 % is the right answer.
         """
-        if not scores.has_changes or scores.area >= CLEAR_AREA:
+        if not scores.change_rate or scores.area >= CLEAR_AREA:
             return
-        if easy := self._easy_scores(validation):
+        if easy := self._easy_scores(validation, scores.change_rate):
             if easy.area >= CLEAR_AREA:
                 return
             evidence = f"and {easy.error:.0%} at a much higher payload"
@@ -95,14 +100,15 @@ class Judge:
     def _score(self, pairs: Pairs, image: Any) -> float:
         return self.score(image, pairs.probabilities(image) if self.is_aware else None)
 
-    def _easy_scores(self, validation: Pairs) -> Scores | None:
-        """Score the highest payload that the covers carry, out of a few, if it is at least twice their own."""
-        payload = EASY_PAYLOAD
-        while validation.payload and payload >= 2 * validation.payload:
+    def _easy_scores(self, validation: Pairs, change_rate: float) -> Scores | None:
+        """Score an easy payload, or what the covers carry of it, if that is well above their own."""
+        if validation.payload is None:
+            return None
+        # By the change rate, since payloads come in several units.
+        payload = validation.payload * (EASY_CHANGE_RATE / change_rate) ** _PAYLOAD_EXPONENT
+        while payload >= _LEAST_RISE * validation.payload:
             try:
                 return self.scores(validation.at(payload), _PROBED_PAIRS)
             except PayloadError:
                 payload *= 0.8
-            except PairingError:
-                break
         return None

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -38,22 +39,24 @@ class ChangeFinder(Learner):
 
     def ratios(self, image: Any, device: torch.device) -> tuple[Array, Array]:
         """Return `Ratios.plus` and `Ratios.minus`, shaped like ``image.values``."""
-        plus, minus = [], []
-        for plane, patch in zip(planes_of(image), patches_of(image, None), strict=True):
-            both = torch.empty(2, *patch.values.shape)
-            for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
-                # With a margin as wide as the network sees, the tiles leave no seams.
-                margin = len(self.cover_model.layers)
-                top, left = min(rows.start, margin), min(columns.start, margin)
-                wider = slice(rows.start - top, rows.stop + margin), slice(columns.start - left, columns.stop + margin)
-                found = self.cover_model(stack([patch.part(*wider)], device))
-                target = both[:, rows, columns].flatten(3)
-                target.copy_(
-                    torch.cat([found.plus, found.minus])[:, top:, left:][:, : target.shape[1], : target.shape[2]]
-                )
-            plus.append(torch.tensor(as_values(both[0].numpy(), plane)).flatten())
-            minus.append(torch.tensor(as_values(both[1].numpy(), plane)).flatten())
-        return torch.cat(plus).numpy().reshape(image.values.shape), torch.cat(minus).numpy().reshape(image.values.shape)
+        planes = zip(planes_of(image), patches_of(image, None), strict=True)
+        found = [[as_values(side, plane).ravel() for side in self._of_plane(patch, device)] for plane, patch in planes]
+        plus, minus = np.concatenate(found, axis=1).reshape(2, *image.values.shape)
+        return plus, minus
+
+    def _of_plane(self, patch: Patch, device: torch.device) -> Array:
+        both = np.empty((2, *patch.values.shape), np.float32)
+        # With a margin as wide as the network sees, the tiles leave no seams.
+        margin = len(self.cover_model.layers)
+        for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
+            top, left = max(rows.start - margin, 0), max(columns.start - margin, 0)
+            wider = patch.part(slice(top, rows.stop + margin), slice(left, columns.stop + margin))
+            ratios = self.cover_model(stack([wider], device))
+            found = torch.cat([ratios.plus, ratios.minus]).cpu().numpy().reshape(2, *wider.values.shape)
+            both[:, rows, columns] = found[
+                :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
+            ]
+        return both
 
 
 class _Tally(NamedTuple):
