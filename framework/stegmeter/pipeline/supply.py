@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from stegmeter.core.blame import blame
 from stegmeter.core.colour import ColourJpeg, ColourPixels
 from stegmeter.core.domains import Domain, plane_kind, takes
 from stegmeter.core.images import Jpeg, Pixels
@@ -38,6 +39,14 @@ class Supply(ABC):
     @abstractmethod
     def source(self, payload: float | None) -> StegoSource:
         """Return the stegos at a payload, or at the usual one."""
+
+    def sources(self, payloads: Sequence[float | None]) -> list[StegoSource]:
+        """Return the stegos at each payload that a job trains for."""
+        return list(map(self.source, dict.fromkeys(payloads)))
+
+    def test_source(self, training: StegoSource, payload: float | None) -> StegoSource:
+        """Return the stegos to test on: at this payload, or else at that of the training."""
+        return self.source(training.payload if payload is None else payload)
 
     @abstractmethod
     def on(self, wanted: CoverSettings) -> "Supply":
@@ -107,6 +116,8 @@ class _EmbedderSupply(Supply):
 
     def __post_init__(self) -> None:
         embedder, wanted, settings = self.method.build(), self.wanted, self.settings
+        with blame(embedder.name, "getting ready"):
+            embedder.require_ready()
         if settings.height:
             require_codable(embedder)
         preparation = preparation_for(embedder, wanted)
@@ -148,8 +159,6 @@ class _PremadeSupply(Supply):
             raise PairingError("premade needs embedder.path, the folder of the stegos")
         if self.settings.height:
             raise PairingError("syndrome-trellis coding needs change probabilities, and premade has none")
-        if len(self.settings.payload) > 1 and self.settings.test_payload is None:
-            raise SettingError("premade stegos have one payload")
         self._folder = CoverSettings(path=premade.path, recursive=self.wanted.recursive)
         matching = self._matching(colour=self.wanted.colour or self._changes_colour())
         self.covers = matching.covers.drawn(self.settings.seed)
@@ -161,6 +170,19 @@ class _PremadeSupply(Supply):
         stegos = self._stegos(colour=self.covers.survey.preparation.colour)
         require_changes_seen(Matching(self.covers, self._partners), stegos, payload)
         return PremadeStegos(self.method, payload, stegos, self._partners).only_for(self.covers.files)
+
+    def sources(self, payloads: Sequence[float | None]) -> list[StegoSource]:
+        if len(set(payloads)) > 1:
+            raise SettingError("premade stegos have one payload")
+        return super().sources(payloads)
+
+    def test_source(self, training: StegoSource, payload: float | None) -> StegoSource:
+        if training.method.key != self.method.key:
+            # What the training stegos carry says nothing about other files.
+            return self.source(payload)
+        if payload not in (None, training.payload):
+            raise SettingError("premade stegos have one payload, so test_payload needs a test_embedder")
+        return training
 
     def on(self, wanted: CoverSettings) -> Supply:
         raise SettingError(
