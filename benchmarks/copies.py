@@ -20,10 +20,12 @@ import stegmeter
 from common import machine, show
 from stegmeter.core.dct import block_dct
 from stegmeter.core.sender import Sender
-from stegmeter.covers.copies import group_copies, picture_position, signature
+from stegmeter.covers.copies import group_copies
+from stegmeter.covers.facts import inspect_file
+from stegmeter.covers.preparation import Preparation
+from stegmeter.covers.signatures import picture_position, signature
 from stegmeter.covers.sources import Folder
 from stegmeter.covers.stego_check import is_stego_of
-from stegmeter.covers.survey import Preparation, inspect_file
 from stegmeter.files.images import parse_image
 
 PAYLOADS = (0.05, 0.1, 0.4, 1.0)
@@ -70,6 +72,8 @@ def folder(options):
         [[names[first], name] for name, first in zip(names, groups, strict=True) if names[first] != name],
         ["Picture", "Copy"],
     )
+    # A file's check includes its signature.
+    checking -= signing
     steps = {"checking the files": checking, "signatures": signing, "grouping": grouping}
     show(
         [[step, f"{spent:.2f}", f"{spent / checking:.0%}"] for step, spent in steps.items()], ["Step", "CPU s", "Share"]

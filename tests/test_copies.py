@@ -13,8 +13,8 @@ from scipy.stats import kstest
 import stegmeter
 from stegmeter import Pixels
 from stegmeter.core.dct import block_dct
-from stegmeter.covers.copies import group_copies, picture_position, signature
-from stegmeter.covers.signatures import SIGNATURE
+from stegmeter.covers.copies import group_copies
+from stegmeter.covers.signatures import SIGNATURE, picture_position, signature
 from stegmeter.covers.sources import Demo
 from stegmeter.covers.stego_check import is_stego_of
 from stegmeter.files.images import parse_image

@@ -15,7 +15,8 @@ from stegmeter.extensions.checks import run_checks
 from stegmeter.extensions.registry import KINDS, Registry, registry
 from support import QUICK, ROOT, cells, plugin_file, write
 
-BUILT_IN = [name for kind in KINDS for name in registry(()).entries[kind] if name != "premade"]
+# balanced needs a model, and is checked with one in its own tests.
+BUILT_IN = [name for kind in KINDS for name in registry(()).entries[kind] if name not in ("premade", "balanced")]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -16,11 +16,7 @@ from stegmeter.covers.signatures import (
     DETAIL_SIZE,
     LAYOUT_UNITS_PER_GREY_LEVEL,
     SIGNATURE,
-    picture_position,
-    signature,
 )
-
-__all__ = ["group_copies", "picture_position", "signature"]
 
 _ORDERS = 128
 _NEIGHBOURS = 8
