@@ -75,7 +75,9 @@ def test_the_largest_view_fits_its_tag(store):
 
 @pytest.mark.slow
 def test_the_dashboard_and_the_report_agree_after_any_deletions(workspace, store):
-    rng, results = random.Random(0), grid(detectors=["dctr", "gfr"])
+    rng, results = random.Random(0), grid(detectors=["dctr", "srm"])
+    # The report is searched for each number.
+    assert len({result.p_e for result in results}) == len(results)
     sweep(workspace, results)
     alive, deleted_runs = {result.key: result for result in results}, {}
     for action in ["cell", "curve", "restore", "sweep", "cell", "cell", "restore", "curve", "restore", "sweep"]:

@@ -25,7 +25,7 @@ from stegmeter.files.paths import user_path
 from stegmeter.report import text
 from stegmeter.report.cells import group, label_cells
 from stegmeter.report.document import Report
-from stegmeter.results.outbox import covers_by_key
+from stegmeter.results.outbox import Request, covers_by_key
 from stegmeter.results.result import Result
 from stegmeter.tracking.writer import result_name
 
@@ -61,7 +61,7 @@ def reproduce(options: argparse.Namespace) -> int:
                 return 1
         receipts = Receipts(Path(scratch)).read()
 
-    requests = {}
+    requests: dict[str, Request] = {}
     for number, recipe in enumerate(manifest.recipes):
         requests |= dict(zip(recipe.results, receipts[number].requests, strict=True))
         for failure in receipts[number].failures:
