@@ -53,7 +53,8 @@ def main():
             start = time.perf_counter()
             table = subprocess.check_output([COMMAND, "report", "--workspace", folder], text=True)
             seconds = time.perf_counter() - start
-        print(f"{table.count('(29.5-30.5)')} cells: {megabytes:.1f} MB, and their table in {seconds:.1f} s", flush=True)
+        assert table.count("(29.5-30.5)") >= cells
+        print(f"{cells} cells: {megabytes:.1f} MB, and their table in {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":
