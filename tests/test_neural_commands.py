@@ -37,7 +37,7 @@ def test_no_test_cover_reaches_any_stage_of_training(covers, monkeypatch):
     monkeypatch.setattr(verdict, "patches_of", spy)
     monkeypatch.setattr(Trainer, "scorer", end_of_training)
     options = {"embedder": "hill", "payload": 0, "workers": 1, "test_size": 12, "validation_size": 3}
-    result = stegmeter.evaluate(covers=covers, detector=ShortCoverNet(effort=2), **options)
+    result = stegmeter.evaluate(covers=covers, detector=ShortCoverNet(effort=4), **options)
     assert result.p_e == 0.5
     in_training, *later = seen
     assert len(in_training) == 18
