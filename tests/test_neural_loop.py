@@ -188,6 +188,12 @@ def test_premade_stegos_need_only_beat_chance():
         judge.require_learning(premade, Scores(covers, covers + 0.01, 0.1))
 
 
+def test_a_network_that_only_happens_to_rank_stegos_has_failed():
+    judge, premade = Judge("net", None, False), MemoryPairs([], premade=True)
+    with pytest.raises(stegmeter.TrainingError):
+        judge.require_learning(premade, Scores(np.zeros(50), np.full(50, 1e-4), 0.1))
+
+
 def test_the_threshold_follows_the_scores():
     found = Scores(np.array([4.0, 6.0]), np.array([8.0, 10.0]), 0.1)
     assert (found.threshold, found.error, found.area) == (pytest.approx(7), 0, 1)

@@ -17,6 +17,8 @@ CLEAR_AREA = 0.7
 EASY_CHANGE_RATE = 0.2
 MAX_PAIRS = 500
 
+# Random filters respond to noise too, and may put covers that are alike in order. But their log-odds hardly move.
+_CLEAR_GAP, _LEAST_GAP = 0.2, 0.02
 _PROBED_PAIRS = 100
 _LEAST_RISE = 1.5
 _STANDARD_ERRORS = 3
@@ -50,9 +52,20 @@ class Scores:
         return float(np.mean(self.covers > threshold) + np.mean(self.stegos <= threshold)) / 2
 
     @property
+    def gap(self) -> float:
+        """How far stegos' log-odds lie above covers' on average."""
+        return float(np.mean(self.stegos - self.covers))
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the network plainly detects, and knows that it does."""
+        return self.area >= CLEAR_AREA and self.gap >= _CLEAR_GAP
+
+    @property
     def beats_chance(self) -> bool:
         """Whether the area is beyond what a blind detector could get by luck."""
-        return self.area - 0.5 > _STANDARD_ERRORS / math.sqrt(6 * len(self.covers))
+        luck = _STANDARD_ERRORS / math.sqrt(6 * len(self.covers))
+        return self.area - 0.5 > luck and self.gap >= _LEAST_GAP
 
 
 @dataclass(frozen=True)
@@ -82,19 +95,19 @@ class Judge:
         Both give errors near 50 %. But a network that learned what the embedder does also finds a much higher
         payload, and a stalled one finds nothing. Where stegos equal their covers, 50 % is the right answer.
         """
-        if not scores.change_rate or scores.area >= CLEAR_AREA:
+        if not scores.change_rate or scores.is_clear:
             return
         if easy := self._easy_scores(validation, scores.change_rate):
-            if easy.area >= CLEAR_AREA:
+            if easy.is_clear:
                 return
-            evidence = f"and {easy.error:.0%} at a much higher payload"
+            evidence = "nor does it plainly find a much higher payload"
         elif scores.beats_chance:
             return
         else:
             evidence = "and there is no higher payload to try"
         raise TrainingError(
-            f"{self.name} failed to learn: its validation error is {scores.error:.0%}, {evidence}. That says nothing "
-            "about the embedder; raise detector.effort, or begin at a higher payload with detector.curriculum"
+            f"{self.name} failed to learn: it does not plainly find the validation stegos, {evidence}. That says "
+            "nothing about the embedder; raise detector.effort, or begin at a higher payload with detector.curriculum"
         )
 
     def _score(self, pairs: Pairs, image: Any) -> float:
