@@ -37,7 +37,7 @@ def test_no_test_cover_reaches_any_stage_of_training(covers, monkeypatch):
     monkeypatch.setattr(verdict, "patches_of", spy)
     monkeypatch.setattr(Trainer, "scorer", end_of_training)
     options = {"embedder": "hill", "payload": 0, "workers": 1, "test_size": 12, "validation_size": 3}
-    result = stegmeter.evaluate(covers=covers, detector=ShortCoverNet(effort=2), **options)
+    result = stegmeter.evaluate(covers=covers, detector=ShortCoverNet(effort=4), **options)
     assert result.p_e == 0.5
     in_training, *later = seen
     assert len(in_training) == 18
@@ -58,7 +58,7 @@ def test_the_example_network_trains_and_detects(cli, covers, tmp_path):
 def test_a_failed_training_leaves_no_result(cli, covers):
     keys = ["detector=xunet", "detector.effort=0.00001", "detector.batch=2", "embedder=hill", "payload=0.01"]
     failed = cli("run", *keys, f"covers.path={covers}", "validation_size=10", "workers=1", status=1)
-    assert "xunet failed to learn" in failed.stderr
+    assert "xunet failed to learn" in failed.stderr.splitlines()[-1]
     assert not cells(cli)
 
 
