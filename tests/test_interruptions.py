@@ -9,10 +9,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+from mlflow import MlflowClient
 
 from stegmeter.tracking.store import Store
 from stegmeter.workers import IsolatedWorkers, Workers
-from support import COMMAND, QUICK, cells, command, evaluate, plugin_file
+from support import COMMAND, QUICK, cache_files, cells, command, evaluate, plugin_file
 
 pytestmark = pytest.mark.slow
 
@@ -112,6 +113,21 @@ def test_a_full_disk_is_an_error_and_the_same_command_finishes(cli, workspace, s
         assert "No space left" in cli(*sweep, "workers=1", status=1).stderr
     assert not list(workspace.rglob("*.partial"))
     cli(*sweep, "workers=1")
+    assert_whole(cli, workspace, undisturbed)
+
+
+def test_a_store_that_fails_at_the_end_loses_neither_the_table_nor_the_results(cli, workspace, sweep, undisturbed, monkeypatch):
+    def gone(*arguments, **options):
+        raise ConnectionError("gone")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "create_run", gone)
+        said = cli(*sweep, "workers=1", status=1)
+    assert "Nothing is lost" in said.stderr
+    assert "Detection error" in said.stdout
+    cli("cache", "clear")
+    cli(*sweep, "workers=1")
+    assert not cache_files(workspace, "stegos")
     assert_whole(cli, workspace, undisturbed)
 
 

@@ -20,7 +20,7 @@ _OF_ONE_RUN = ("mlflow.runName", tags.DRAWN_ON, tags.PARENT)
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedCell:
     """A result and its run."""
 
     run: Run
@@ -55,7 +55,7 @@ class Ledger:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, LoggedCell] = {}
         self.lost: list[Lost] = []
         self.runs: dict[str, list[Run]] = {}
         self.rejected: dict[str, Result] = {}
@@ -80,7 +80,7 @@ class Ledger:
         self.entries = {}
         self._replaced = list(self.runs[tags.RETIRED])
         for entry in found:
-            if isinstance(entry, Entry):
+            if isinstance(entry, LoggedCell):
                 if twin := self.entries.pop(entry.result.key, None):
                     self._replaced.append(twin.run)
                 self.entries[entry.result.key] = entry
@@ -148,7 +148,7 @@ class Ledger:
                 self._delete(run)
         self.read()
 
-    def _open(self, run: Run) -> Entry | Lost:
+    def _open(self, run: Run) -> LoggedCell | Lost:
         if run.info.run_id not in self._records:
             if (data := self._file(run, RECORD)) is None:
                 return Lost(run, "is missing")
@@ -156,7 +156,7 @@ class Ledger:
                 self._records[run.info.run_id] = Result.from_json(data)
             except DAMAGE:
                 return Lost(run, "is damaged")
-        return Entry(run, self._records[run.info.run_id])
+        return LoggedCell(run, self._records[run.info.run_id])
 
     def _file(self, run: Run, name: str) -> bytes | None:
         with self.store.errors():
@@ -178,7 +178,7 @@ class Ledger:
         self.store.set_tags(run, requested)
         self._records[run.info.run_id] = result.model_copy(update={"attachments": {}})
         self.entries.pop(result.key, None)
-        self.entries[result.key] = Entry(self.store.client.get_run(run.info.run_id), self._records[run.info.run_id])
+        self.entries[result.key] = LoggedCell(self.store.client.get_run(run.info.run_id), self._records[run.info.run_id])
 
     def _attempts(self, result: Result) -> list[Run]:
         unfinished = [run for run in self.runs[tags.CELL] if run.info.status != "FINISHED"]
