@@ -95,6 +95,7 @@ def test_a_threshold_takes_the_best_feature_and_ignores_outliers(sign):
     assert model.decision_function(sign * np.array([[9, 2.5], [0, 5]])).tolist() == [-0.5, 2]
 
 
+@pytest.mark.slow
 def test_the_out_of_bag_error_predicts_the_test_error():
     model = seeded("fld_ensemble").fit(*pairs(1000, features=200))
     rows, labels, _ = pairs(3000, features=200, seed=1)

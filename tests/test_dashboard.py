@@ -23,6 +23,8 @@ from support import cells
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(workspace):
@@ -73,7 +75,6 @@ def test_the_largest_view_fits_its_tag(store):
     assert len(sections) == MAX_CHARTS
 
 
-@pytest.mark.slow
 def test_the_dashboard_and_the_report_agree_after_any_deletions(workspace, store):
     rng, results = random.Random(0), grid(detectors=["dctr", "srm"])
     # The report is searched for each number.

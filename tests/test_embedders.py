@@ -146,6 +146,7 @@ def crf_energy(image):
     return energy
 
 
+@pytest.mark.slow
 def test_crf_without_smoothing_finds_the_optimum_of_a_general_solver():
     image = jpeg(5, 16, 24)
     energy, bits, shape = crf_energy(image), 0.4 * image.payload_base, image.values.shape

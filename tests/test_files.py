@@ -165,6 +165,7 @@ def test_every_jpeg_method_accepts_800_by_600_with_subsampled_chroma(tmp_path):
         assert np.isfinite(features).sum() == size
 
 
+@pytest.mark.slow
 def test_a_long_run_of_writes_leaks_nothing(tmp_path):
     image, process, used = stegmeter.read_image(save(photo(0, 256, 256), tmp_path / "a.jpg")), psutil.Process(), []
     for _ in range(2):

@@ -52,6 +52,7 @@ def test_evaluate_with_a_workspace_reaches_the_reports(cli, jpeg_covers, workspa
     assert stegmeter.load_results(workspace, "mine")["p_e"].tolist() == [result.p_e]
 
 
+@pytest.mark.slow
 def test_a_parameter_applies_to_the_plugins_that_have_it():
     configs = configs_of("-m", "embedder=crf,uerd", "embedder.passes=1,5")
     assert [config.values["embedder"].get("passes") for config in configs] == [1, 5, None, None]
@@ -60,6 +61,7 @@ def test_a_parameter_applies_to_the_plugins_that_have_it():
         configs_of("-m", "embedder=crf,uerd", "embedder.pases=1,5")
 
 
+@pytest.mark.slow
 def test_a_parameter_that_is_a_plugin_takes_parameters_of_its_own():
     configs = configs_of("-m", "embedder=esi,uerd", "embedder.base=crf,uerd", "embedder.base.passes=5")
     assert [config.values["embedder"].get("base") for config in configs] == [

@@ -116,7 +116,9 @@ def test_a_full_disk_is_an_error_and_the_same_command_finishes(cli, workspace, s
     assert_whole(cli, workspace, undisturbed)
 
 
-def test_a_store_that_fails_at_the_end_loses_neither_the_table_nor_the_results(cli, workspace, sweep, undisturbed, monkeypatch):
+def test_a_store_that_fails_at_the_end_loses_neither_the_table_nor_the_results(
+    cli, workspace, sweep, undisturbed, monkeypatch
+):
     def gone(*arguments, **options):
         raise ConnectionError("gone")
 

@@ -19,8 +19,14 @@ from support import QUICK, ROOT, cells, plugin_file, write
 BUILT_IN = [name for kind in KINDS for name in registry(()).entries[kind] if name not in ("premade", "balanced")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_meets_the_contract(cli, name):
+    if name in registry(()).entries["detector"] and isinstance(stegmeter.detector(name), stegmeter.TrainedDetector):
+        try:
+            stegmeter.detector(name).prepare("cpu")
+        except stegmeter.SettingError as missing:
+            pytest.skip(str(missing))
     assert " ms per " in cli("check", name).stdout
 
 
@@ -86,6 +92,7 @@ def test_the_listing_and_the_reference_page_come_from_the_plugins(cli):
     assert cli("plugins", "--format", "md").stdout == (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_plugin_that_fails_to_import_blocks_only_its_own_jobs(cli, tmp_path, jpeg_covers):
     broken = plugin_file(tmp_path / "broken.py", "broken", top="import not_installed")
     said = cli("run", "-p", broken, "-m", "embedder=broken,uerd", *QUICK[1:], f"covers.path={jpeg_covers}", status=1)
@@ -134,6 +141,7 @@ def test_a_plugin_file_fetches_one_that_is_given_later_by_name(tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_new_plugins_tests_pass_as_generated(cli, tmp_path, kind):
     cli("new-plugin", "my-idea", "--kind", kind)
     environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST")}

@@ -132,6 +132,7 @@ def test_odd_files(shared, tmp_path):
         assert np.array_equal(stegmeter.read_image(tmp_path / "stego.jpg").values, stego.values)
 
 
+@pytest.mark.slow
 def test_premade_alaska2(shared, cli):
     root = shared / "covers/alaska2_sample"
     stegos = ",".join(str(root / name) for name in ("JMiPOD", "JUNIWARD", "UERD"))

@@ -10,6 +10,8 @@ from stegmeter.cli.sweeps.configs import CONF
 from stegmeter.cli.sweeps.sweep import Sweep
 from support import QUICK, cache_files, cells, command, make_covers, plugin_file, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("override", "expected"),

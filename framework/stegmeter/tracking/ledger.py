@@ -178,7 +178,9 @@ class Ledger:
         self.store.set_tags(run, requested)
         self._records[run.info.run_id] = result.model_copy(update={"attachments": {}})
         self.entries.pop(result.key, None)
-        self.entries[result.key] = LoggedCell(self.store.client.get_run(run.info.run_id), self._records[run.info.run_id])
+        self.entries[result.key] = LoggedCell(
+            self.store.client.get_run(run.info.run_id), self._records[run.info.run_id]
+        )
 
     def _attempts(self, result: Result) -> list[Run]:
         unfinished = [run for run in self.runs[tags.CELL] if run.info.status != "FINISHED"]
