@@ -22,7 +22,7 @@ _CENTRE = 128
 
 
 def _fixed(weight: float) -> int:
-    return round(weight * 2**_FRACTION_BITS)
+    return round(weight * (1 << _FRACTION_BITS))
 
 
 def to_ycbcr(red: Array, green: Array, blue: Array) -> list[Array]:

@@ -130,7 +130,7 @@ class _Pair:
 def _grows(values: Array, changes: Array) -> bool:
     """Return whether the changes take non-zero values away from zero more often than towards it."""
     outwards = np.sign(values * changes)
-    return _standardised(outwards.sum(), np.count_nonzero(outwards)) > SIGNIFICANT
+    return _standardised(outwards.sum(), int(np.count_nonzero(outwards))) > SIGNIFICANT
 
 
 def _ac(blocks: Array) -> Array:
@@ -166,5 +166,5 @@ def _clipped_blocks(image: Jpeg) -> Array:
     clipped[height:] = clipped[:, width:] = True
     if image.container:
         with JpegImageFile(io.BytesIO(image.container)) as picture:
-            clipped[:height, :width] |= np.isin(picture.convert("RGB"), Pixels.limits).any(axis=2)
+            clipped[:height, :width] |= np.isin(np.asarray(picture.convert("RGB")), Pixels.limits).any(axis=2)
     return np.asarray(as_blocks(clipped).any(axis=(2, 3)))

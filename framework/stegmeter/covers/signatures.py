@@ -131,7 +131,7 @@ def _low_modes(values: Array, table: Array, modes: int) -> Array:
 @cache
 def _band(octave: int) -> Array:
     first = np.clip(2**octave // _LONGEST_WAVE, 1, _MOST_WAVES)
-    return 2 * (first + np.arange(_BAND_SIDE))
+    return np.asarray(2 * (first + np.arange(_BAND_SIDE)))
 
 
 @cache
@@ -163,4 +163,4 @@ def _block_waves(length: int, octave: int, modes: int) -> Array:
     waves = np.pad(_waves(length, octave), [(0, -length % 8), (0, 0)])
     count = waves.shape[1]
     transformed = np.einsum("kx,bxw->bkw", dct_matrix()[:modes], waves.reshape(-1, 8, count))
-    return np.rint(transformed.reshape(-1, count))
+    return np.asarray(np.rint(transformed.reshape(-1, count)))

@@ -197,7 +197,7 @@ def at_common_payload(cells: Sequence[Cell], among: Sequence[Cell]) -> list[Cell
 
 
 def _percent(cells: Sequence[Cell]) -> Array:
-    return 100 * np.array([cell.result.estimate for cell in cells])
+    return np.multiply(100, [cell.result.estimate for cell in cells])
 
 
 def _looks(senders: Iterable[Variant]) -> dict[Variant, _Look]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 from stegmeter.core.colour import ColourJpeg, planes_of
 from stegmeter.core.images import Jpeg
@@ -22,7 +21,7 @@ _LARGEST_SIDE = 65_500
 _LARGEST_STEP = 2**16 - 1
 _MOST_LUMINANCE_BLOCKS_IN_MCU = 8
 
-AnyJpeg = TypeVar("AnyJpeg", Jpeg, ColourJpeg)
+AnyJpeg = Jpeg | ColourJpeg
 
 
 def with_container(image: AnyJpeg) -> AnyJpeg:
