@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -93,6 +94,8 @@ class Pool:
                 except BrokenExecutor:
                     pass  # The task that broke it reports that, if there was one.
             self.retire()
+            # loky renews a worker that has grown by 300 MB, as loading a library can make it, and loses no task.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
             self._size, self._environment = count, environment
             self._executor = ProcessPoolExecutor(
                 count,
