@@ -1,13 +1,12 @@
 """Checks of the standard networks on real covers.
 
     python benchmarks/networks.py pruned COVERS WEIGHTS.npz     SRNet with CALPA-NET's pruned widths and weights
-    python benchmarks/networks.py learning COVERS [NAME ...]    each network on a high payload, in minutes
+    python benchmarks/networks.py learning COVERS [NAME ...]    each network on a high payload, on small crops
 
 COVERS is BOSSBase at 256 x 256 and quality 75, with its files' numbers as their names.
 """
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from stegmeter_detectors.neural.srnet import SRNet, Widths, plain_layer
 
 PRUNED = Widths(inner=(14, 8, 8, 9, 15, 13, 16, 19, 25, 25), outer=(14, 19, 19, 25, 25))
 NORM_NAMES = {"weight": "gamma", "bias": "beta", "running_mean": "moving_mean", "running_var": "moving_variance"}
-STEPS = {"srnet": 300, "sca_srnet": 300, "jxunet": 300, "xunet": 600, "efficientnet": 300}
+STEPS = {"srnet": 150, "sca_srnet": 150, "jxunet": 200, "xunet": 600, "efficientnet": 150}
 
 
 def pruned_srnet(weights):
@@ -58,20 +57,18 @@ def pruned(options):
 def learning(options):
     for name in options.names or STEPS:
         effort = STEPS[name] / stegmeter.detector(name).steps
-        detector = stegmeter.detector(name, effort=effort, crop=32, batch=8)
-        start = time.process_time()
-        with tempfile.TemporaryDirectory() as workspace:
-            result = stegmeter.evaluate(
-                covers=sorted(options.covers.iterdir())[:1000],
-                embedder=options.embedder,
-                payload=options.payload,
-                detector=detector,
-                test_size=50,
-                validation_size=20,
-                workers=1,
-                workspace=workspace,
-            )
-        print(f"{name}, {STEPS[name]} steps, {time.process_time() - start:.0f} s: {result}", flush=True)
+        detector = stegmeter.detector(name, effort=effort, crop=32, batch=4)
+        start = time.perf_counter()
+        result = stegmeter.evaluate(
+            covers={"path": options.covers, "limit": 500},
+            embedder=options.embedder,
+            payload=options.payload,
+            detector=detector,
+            test_size=50,
+            validation_size=20,
+            workers=1,
+        )
+        print(f"{name}, {STEPS[name]} steps, {time.perf_counter() - start:.0f} s: P_E {result.p_e:.0%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_each_image_of_a_pair_has_its_own_probabilities():
         def probabilities(self, image):
             return np.abs(image.values) / 1024, np.zeros(image.values.shape)
 
-    for pair in EmbeddedCrops(4, True)(Telling([jpeg()], "uerd"), 0, 1, np.random.default_rng(0)):
+    for pair in EmbeddedCrops(4, True, count=4)(Telling([jpeg()], "uerd"), 0, 1, np.random.default_rng(0)):
         assert np.abs(pair.stego.values - pair.cover.values).max() == 1
         for patch in pair:
             assert np.array_equal(patch.chances, np.abs(patch.values) / 2048)

@@ -89,7 +89,7 @@ class Classifier(ScoringLearner):
         picture = picture_of(image, probabilities)
         parts = [
             Picture(picture.pixels[tile], picture.changes[tile])
-            for tile in tiles(*picture.pixels.shape[:2], _TILE_PIXELS, BLOCK)
+            for tile in tiles(picture.pixels.shape, _TILE_PIXELS, BLOCK)
         ]
         scores = [self(stack([part], device)).item() for part in parts]
         return float(np.average(scores, weights=[part.pixels.size for part in parts]))
@@ -104,7 +104,7 @@ class PlaneByPlane(nn.Module):
 
     def forward(self, *inputs: Tensor) -> Tensor:
         logits: Tensor = self.grey(*(planes.flatten(0, 1).unsqueeze(1) for planes in inputs))
-        return logits.unflatten(0, (len(inputs[0]), -1)).sum(1)
+        return torch.unflatten(logits, 0, (len(inputs[0]), -1)).sum(1)
 
 
 def verdict_losses(covers: Tensor, stegos: Tensor) -> dict[str, Tensor]:

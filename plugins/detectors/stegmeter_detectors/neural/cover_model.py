@@ -215,4 +215,5 @@ def _to_cells(blocks: Tensor) -> Tensor:
 
 
 def _to_blocks(cells: Tensor) -> Tensor:
-    return cells.unflatten(1, (-1, 2)).unflatten(3, (-1, 2)).transpose(2, 3).flatten(3)
+    batch, rows, columns, _ = cells.shape
+    return cells.view(batch, rows // 2, 2, columns // 2, 2, -1).transpose(2, 3).flatten(3)

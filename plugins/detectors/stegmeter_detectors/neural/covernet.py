@@ -16,7 +16,7 @@ from pydantic import AfterValidator
 import stegmeter
 from stegmeter import Array, Duration, Jpeg, ModelError, Pairs, Training, planes_of
 from stegmeter_detectors.neural.base import Count, NeuralDetector, Side
-from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side
+from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side, typical_side
 from stegmeter_detectors.neural.recipe import Recipe
 from stegmeter_embedders.juniward import JUniward
 from stegmeter_embedders.suniward import SUniward
@@ -41,7 +41,8 @@ def _soap(network: "nn.Module") -> "Optimizer":
 
 # There is no batch normalisation, so pairs cannot leak through a batch and need not be parted.
 _RECIPE = Recipe(_soap, rate=1.0, max_gradient=1.0, unpaired_from=1.0)
-_CELL_RATE = 0.0015
+_CELL_RATE, _CELL_CROPS = 0.0015, 2
+_MAX_CROPS = 32
 
 
 class _Lesson(NamedTuple):
@@ -183,19 +184,30 @@ class CoverNet(NeuralDetector):
         """Pixels have smaller blocks, so their crops are smaller too, and a step costs the same."""
         return crop_side(training, self.crop) // BLOCK
 
+    def _crop_count(self, training: Pairs, least: int) -> int:
+        """Take more crops of covers that are over two crops wide, or embedding them would be most of the work."""
+        crop = self._crop_blocks(training) * self._design(training).side
+        return min(max(round(least * typical_side(training) / (2 * crop)), least), _MAX_CROPS)
+
     def _shared_stage(self, training: Pairs, lesson: _Lesson) -> "Stage":
         from stegmeter_detectors.neural.loop import Stage
         from stegmeter_detectors.neural.patches import SimulatedCrops
 
         reference = JUniward() if isinstance(planes_of(training.cover(0))[0], Jpeg) else SUniward()
-        cutter = SimulatedCrops(self._crop_blocks(training), reference, lesson.flattening, lesson.crops)
+        cutter = SimulatedCrops(
+            self._crop_blocks(training), reference, lesson.flattening, self._crop_count(training, lesson.crops)
+        )
         recipe = _RECIPE.faster(lesson.rate * self.rate)
         return Stage(training, None, cutter, recipe, self._scaled(lesson.steps), self.batch)
 
     def _cell_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
         from stegmeter_detectors.neural.patches import EmbeddedCrops
 
-        cutter = EmbeddedCrops(self._crop_blocks(training), self.is_aware(training.has_probabilities))
+        cutter = EmbeddedCrops(
+            self._crop_blocks(training),
+            self.is_aware(training.has_probabilities),
+            self._crop_count(training, _CELL_CROPS),
+        )
         return self._stages(training, validation, cutter, _RECIPE.faster(_CELL_RATE))
 
 

@@ -81,7 +81,7 @@ class Judge:
         rows, changes, base = [], 0, 0
         for index in range(min(len(pairs), limit)):
             cover, stego = pairs.pair(index)
-            changes += np.count_nonzero(cover.values != stego.values)
+            changes += int(np.count_nonzero(cover.values != stego.values))
             base += cover.payload_base
             rows.append([self._score(pairs, image) for image in (cover, stego)])
         if not np.isfinite(rows).all():

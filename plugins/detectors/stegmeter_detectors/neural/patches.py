@@ -119,7 +119,7 @@ class EmbeddedCrops:
 
     side: int
     is_aware: bool
-    count: int = 2
+    count: int
 
     def __call__(self, pairs: Pairs, index: int, draw: int, rng: np.random.Generator) -> list[CropPair[Patch]]:
         covers, stegos = (

@@ -47,10 +47,14 @@ def resample(pixels: Array, source: Plane, target: Plane) -> Array:
     return pixels
 
 
+def typical_side(pairs: Pairs) -> int:
+    """Return the shorter side of a typical cover, in pixels."""
+    return statistics.median_low(min(pairs.cover(index).shape) for index in range(min(len(pairs), _SURVEYED_COVERS)))
+
+
 def crop_side(pairs: Pairs, wanted: int) -> int:
     """Return the side of training crops in pixels: as wanted, unless a typical cover is smaller."""
-    sides = [min(pairs.cover(index).shape) for index in range(min(len(pairs), _SURVEYED_COVERS))]
-    return min(wanted, statistics.median_low(sides)) // BLOCK * BLOCK
+    return min(wanted, typical_side(pairs)) // BLOCK * BLOCK
 
 
 def window(array: Array, top: int, left: int, side: int) -> Array:
@@ -64,10 +68,10 @@ def random_start(length: int, side: int, rng: np.random.Generator) -> int:
     return int(rng.integers(max(length - side, 0) + 1))
 
 
-def tiles(height: int, width: int, largest: int, grid: int = 1) -> list[tuple[slice, slice]]:
-    """Divide an area into nearly equal tiles that start on a grid, so that scoring a large image takes no more memory.
+def tiles(shape: tuple[int, ...], largest: int, grid: int = 1) -> list[tuple[slice, slice]]:
+    """Divide the first two axes into nearly equal tiles that start on a grid, which bounds a network's memory.
 
-    >>> [columns for _, columns in tiles(8, 100, 64, grid=8)]
+    >>> [columns for _, columns in tiles((8, 100), 64, grid=8)]
     [slice(0, 56, None), slice(56, 100, None)]
     """
 
@@ -75,4 +79,4 @@ def tiles(height: int, width: int, largest: int, grid: int = 1) -> list[tuple[sl
         step = grid * math.ceil(length / math.ceil(length / largest) / grid)
         return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
-    return list(itertools.product(cuts(height), cuts(width)))
+    return list(itertools.product(cuts(shape[0]), cuts(shape[1])))

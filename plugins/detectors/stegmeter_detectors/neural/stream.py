@@ -27,7 +27,8 @@ class CropPair(NamedTuple, Generic[Crop]):
     def joined(self) -> Crop:
         """Return a batch's covers and then its stegos, as one batch."""
         cover: Any = self.cover
-        joined: Crop = cover._make(torch.cat(fields) for fields in zip(*self, strict=True))
+        stego: Any = self.stego
+        joined: Crop = cover._make(torch.cat(fields) for fields in zip(cover, stego, strict=True))
         return joined
 
 

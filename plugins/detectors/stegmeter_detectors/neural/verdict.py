@@ -48,7 +48,7 @@ class ChangeFinder(Learner):
         both = np.empty((2, *patch.values.shape), np.float32)
         # With a margin as wide as the network sees, the tiles leave no seams.
         margin = len(self.cover_model.layers)
-        for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
+        for rows, columns in tiles(patch.values.shape, _TILE_BLOCKS):
             top, left = max(rows.start - margin, 0), max(columns.start - margin, 0)
             wider = patch.part(slice(top, rows.stop + margin), slice(left, columns.stop + margin))
             ratios = self.cover_model(stack([wider], device))
@@ -111,7 +111,7 @@ class AwareVerdict(ScoringLearner):
     def score(self, image: Any, probabilities: Probabilities | None, device: torch.device) -> float:
         tallies = []
         for patch in patches_of(image, probabilities):
-            for rows, columns in tiles(*patch.values.shape[:2], _TILE_BLOCKS):
+            for rows, columns in tiles(patch.values.shape, _TILE_BLOCKS):
                 tile = stack([patch.part(rows, columns)], device)
                 ratios = self.cover_model(tile)
                 tallies.append(self._tally(ratios, self.prior(tile, ratios)))
