@@ -12,7 +12,6 @@ from stegmeter.report.cells import filter_cells, label_cells, payload_text
 from stegmeter.report.document import Report
 from stegmeter.report.records import Record, flat, records
 from stegmeter.results.result import DEFAULT_STUDY
-from stegmeter.tracking.study import Study
 
 _ROLES = ("embedder", "detector", "classifier", "test_embedder")
 
@@ -38,6 +37,9 @@ def load_results(
     StegmeterError
         If there are no results, or none for a filter.
     """
+    # MLflow takes seconds to import, which `from stegmeter import *` should not cost.
+    from stegmeter.tracking.study import Study
+
     found = Study(user_path(workspace), study)
     results = found.results()
     if not results:

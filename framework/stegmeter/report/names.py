@@ -67,6 +67,7 @@ PAPER_NAMES = {
     "fld_ensemble": "FLD ensemble",
     "ridge": "ridge",
     "svm": "SVM",
+    "threshold": "a threshold",
 }
 
 

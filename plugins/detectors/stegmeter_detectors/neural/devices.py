@@ -25,9 +25,13 @@ def find_device(name: str) -> torch.device:
     return probe.device
 
 
-def uses_half_precision(device: torch.device) -> bool:
-    """Return whether training mixes in float16. Processors emulate it, many times slower than float32."""
-    return device.type == "cuda"
+def training_precision(device: torch.device) -> torch.dtype:
+    """Return the type that training mixes in. Hardware that has to emulate one is many times slower with it."""
+    if device.type == "cuda":
+        return torch.float16
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
 
 
 @contextmanager

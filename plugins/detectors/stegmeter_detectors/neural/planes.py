@@ -49,7 +49,8 @@ def resample(pixels: Array, source: Plane, target: Plane) -> Array:
 
 def typical_side(pairs: Pairs) -> int:
     """Return the shorter side of a typical cover, in pixels."""
-    return statistics.median_low(min(pairs.cover(index).shape) for index in range(min(len(pairs), _SURVEYED_COVERS)))
+    sides: list[int] = [min(pairs.cover(index).shape) for index in range(min(len(pairs), _SURVEYED_COVERS))]
+    return statistics.median_low(sides)
 
 
 def crop_side(pairs: Pairs, wanted: int) -> int:
