@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -62,6 +63,12 @@ def remember_keys():
     """Stretch each password once. That is slow on purpose, and not what the benchmarks measure."""
     if not hasattr(framing._stretch, "cache_info"):
         framing._stretch = cache(framing._stretch)
+
+
+def children_cpu_seconds():
+    """Return the CPU time of all the child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def machine():

@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import resource
 import subprocess
 import tempfile
 import time
@@ -14,25 +13,20 @@ from pathlib import Path
 import psutil
 
 import stegmeter
-from common import COMMAND, machine, mosaics, show
-
-
-def cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+from common import COMMAND, children_cpu_seconds, machine, mosaics, show
 
 
 def cold_run(*overrides):
     """Return wall seconds, CPU seconds, peak bytes of all processes, and the cells."""
     with tempfile.TemporaryDirectory() as workspace:
-        start, cpu, peak = time.perf_counter(), cpu_seconds(), 0
+        start, cpu, peak = time.perf_counter(), children_cpu_seconds(), 0
         run = psutil.Popen([COMMAND, "run", *overrides, f"workspace={workspace}"], stdout=subprocess.DEVNULL)
         while run.poll() is None:
             with suppress(psutil.Error):
                 # The proportional size counts a page that workers share once.
                 peak = max(peak, sum(p.memory_full_info().pss for p in [run, *run.children(recursive=True)]))
                 run.wait(0.5)
-        wall, cpu = time.perf_counter() - start, cpu_seconds() - cpu
+        wall, cpu = time.perf_counter() - start, children_cpu_seconds() - cpu
         cells = json.loads(subprocess.check_output([COMMAND, "report", "--workspace", workspace, "--format", "json"]))
     return wall, cpu, peak, cells
 
