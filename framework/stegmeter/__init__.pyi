@@ -23,6 +23,7 @@ from .core.embedders import CostEmbedder as CostEmbedder
 from .core.embedders import Embedder as Embedder
 from .core.embedders import Embedding as Embedding
 from .core.embedders import ProbabilityEmbedder as ProbabilityEmbedder
+from .core.feature_blocks import FeatureBlocks as FeatureBlocks
 from .core.images import Image as Image
 from .core.images import Jpeg as Jpeg
 from .core.images import Pixels as Pixels

@@ -6,20 +6,36 @@ from typing import Any
 import numpy as np
 
 from stegmeter.core.arrays import Array
+from stegmeter.core.feature_blocks import FeatureBlocks
 from stegmeter.errors import PluginError
 
 
-def train(classifier: Any, features: Array, seed: int) -> Any:
+def train(classifier: Any, features: Array | FeatureBlocks, seed: int) -> Any:
     """Fit a copy of a classifier on alternating rows: each cover, then its stego."""
     from sklearn.base import clone  # Slow to import, and embedding does not need it.
 
     model = clone(classifier)
     unseeded = [key for key, value in model.get_params().items() if key.endswith("random_state") and value is None]
     model.set_params(**dict.fromkeys(unseeded, seed))
-    rows = np.arange(len(features))
-    pairs = {"groups": rows // 2} if "groups" in inspect.signature(model.fit).parameters else {}
-    model.fit(features, rows % 2, **pairs)
+    pairs, labels = np.divmod(np.arange(features.shape[0]), 2)
+    if isinstance(features, FeatureBlocks):
+        if _takes_blocks(model):
+            model.fit_blocks(features, labels, pairs)
+            return model
+        features = features.matrix()
+    groups = {"groups": pairs} if "groups" in inspect.signature(model.fit).parameters else {}
+    model.fit(features, labels, **groups)
     return model
+
+
+def _takes_blocks(classifier: Any) -> bool:
+    """Tell whether it has `fit_blocks`, and no subclass has since put a `fit` of its own in front of that."""
+    for base in type(classifier).__mro__:
+        if "fit_blocks" in vars(base):
+            return True
+        if "fit" in vars(base):
+            return False
+    return False
 
 
 def classify(model: Any, features: Array) -> Array:

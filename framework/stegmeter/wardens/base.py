@@ -134,6 +134,9 @@ class Warden(ABC):
     def require_savable(self) -> None:  # noqa: B027
         """Refuse, before any work, if its training could not be saved."""
 
+    def require_memory(self, pairs: int, appetite: Appetite, limit: float) -> None:  # noqa: B027
+        """Refuse, before any work, if a training certainly needs more than `limit` bytes."""
+
     def trainers(self, workers: Workers) -> AbstractContextManager[Workers]:
         """Return the workers that may train at once, holding whatever they must not share with other jobs."""
         return nullcontext(workers)

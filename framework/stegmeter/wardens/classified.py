@@ -1,9 +1,10 @@
 """The warden that extracts features, and fits a classifier to them."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from numbers import Real
 from typing import Any, Self
 
@@ -16,8 +17,9 @@ from stegmeter.core.colour import AnyImage
 from stegmeter.core.detectors import AwareDetector
 from stegmeter.core.digests import digest
 from stegmeter.core.extraction import require_length
+from stegmeter.core.feature_blocks import FeatureBlocks
 from stegmeter.core.training import Duration, Weights
-from stegmeter.errors import PairingError
+from stegmeter.errors import PairingError, SettingError
 from stegmeter.extensions.framework_code import code_digest
 from stegmeter.extensions.methods import Method, MethodRecord
 from stegmeter.stegos.pairs import ShardedPairs
@@ -32,6 +34,7 @@ FEATURE_BYTES = 4
 
 # The training matrix, the classifier's working copy of it, and its own arrays.
 _COPIES_IN_A_FIT = 2.4
+_FRUGAL_CLASSIFIER = "ridge"
 # The share of a plain matrix product's speed that a fit reaches, and what the smallest fit takes.
 _FIT_EFFICIENCY = 0.7
 _FIT_OVERHEAD_SECONDS = 0.1
@@ -87,15 +90,15 @@ class FeatureWarden(Warden):
         return replace(self, channel=channel if aware else None)
 
     def train(self, lesson: Lesson) -> "Fitted":
-        matrix = self._matrix(lesson.training)
+        blocks = self._blocks(lesson)
         start = time.perf_counter()
         with blame(self.classifier.name, f"split {lesson.split}"):
-            estimator = train(self.classifier.build(), matrix, lesson.own_seed())
+            estimator = train(self.classifier.build(), blocks, lesson.own_seed())
             summary = getattr(estimator, "summary_", {})
             figures = {str(name): float(value) for name, value in summary.items() if isinstance(value, Real)}
         figures["seconds_fit"] = time.perf_counter() - start
         self.classifier.require_unchanged()
-        return Fitted(self, estimator, matrix.shape[1], figures)
+        return Fitted(self, estimator, blocks.shape[1], figures)
 
     def restore(self, weights: Weights) -> "Fitted":
         estimator = estimators.from_arrays(weights, type(self.classifier.build()))
@@ -122,7 +125,25 @@ class FeatureWarden(Warden):
         return Appetite(self.features(image).size, time.perf_counter() - start)
 
     def training_bytes(self, pairs: int, appetite: Appetite) -> float:
-        return _COPIES_IN_A_FIT * FEATURE_BYTES * 2 * pairs * appetite.features
+        stated = self._stated_bytes(pairs, appetite.features)
+        return _COPIES_IN_A_FIT * _matrix_bytes(pairs, appetite.features) if stated is None else stated
+
+    def require_memory(self, pairs: int, appetite: Appetite, limit: float) -> None:
+        def least_bytes(count: int) -> float:
+            stated = self._stated_bytes(count, appetite.features)
+            return _matrix_bytes(count, appetite.features) if stated is None else stated
+
+        if least_bytes(pairs) <= limit:
+            return
+        fitting = bisect_right(range(1, pairs), limit, key=least_bytes)
+        remedies = [f"{fitting:,} training pairs (see covers.limit)"] if fitting else []
+        if self.classifier.name != _FRUGAL_CLASSIFIER:
+            remedies.append(f"classifier={_FRUGAL_CLASSIFIER}, which keeps its features on disk")
+        raise SettingError(
+            f"{self.classifier.name} needs {least_bytes(pairs) / 1e9:.3g} GB of memory for {pairs:,} pairs of "
+            f"{appetite.features:,} features, and a fit can have {max(limit, 0) / 1e9:.3g} GB here. "
+            f"What would fit: {', or '.join(remedies or ['fewer features'])}"
+        )
 
     def training_time(self, training: ShardedPairs, appetite: Appetite) -> Duration:
         operations = getattr(self.classifier.build(), "operations", _gram_matrix_operations)
@@ -147,17 +168,21 @@ class FeatureWarden(Warden):
             start = end
         return rows
 
-    def _matrix(self, pairs: ShardedPairs) -> Array:
-        matrix = np.empty((0, 0), np.float32)
-        filled = 0
+    def each_shard(self, pairs: ShardedPairs, length: int) -> Iterator[Array]:
+        """Yield the `rows` of some pairs, shard by shard. All must have this length."""
         for shard, chosen in pairs.parts():
             rows = self.rows(shard, chosen)
-            if not filled:
-                matrix = np.empty((2 * len(pairs), rows.shape[1]), np.float32)
-            require_length(self.record.name, rows.shape[1], matrix.shape[1], _first_name(shard))
-            matrix[filled : filled + len(rows)] = rows
-            filled += len(rows)
-        return matrix
+            require_length(self.record.name, rows.shape[1], length, _first_name(shard))
+            yield rows
+
+    def _blocks(self, lesson: Lesson) -> FeatureBlocks:
+        pairs = lesson.training
+        length = self.rows(*next(pairs.parts())).shape[1]
+        return FeatureBlocks((2 * len(pairs), length), partial(self.each_shard, pairs, length), lesson.workspace.path)
+
+    def _stated_bytes(self, pairs: int, features: int) -> float | None:
+        classifier = self.classifier.build()
+        return float(classifier.memory(pairs, features)) if hasattr(classifier, "memory") else None
 
 
 @dataclass
@@ -177,7 +202,8 @@ class Fitted(Trained):
         return self._classify(np.stack(rows), images[0].name)
 
     def test(self, pairs: ShardedPairs) -> Array:
-        return np.concatenate(list(self._test_shards(pairs))).reshape(-1, 2)
+        scores = [self._classify(rows, "the test covers") for rows in self.warden.each_shard(pairs, self.length)]
+        return np.concatenate(scores).reshape(-1, 2)
 
     def weights(self) -> Weights:
         return {"features": np.array(self.length), **estimators.to_arrays(self.estimator)}
@@ -185,15 +211,13 @@ class Fitted(Trained):
     def witness(self, image: AnyImage) -> Array:
         return self.warden.features(image)
 
-    def _test_shards(self, pairs: ShardedPairs) -> Iterator[Array]:
-        for shard, chosen in pairs.parts():
-            rows = self.warden.rows(shard, chosen)
-            require_length(self.warden.record.name, rows.shape[1], self.length, _first_name(shard))
-            yield self._classify(rows, "the test covers")
-
     def _classify(self, rows: Array, subject: str) -> Array:
         with blame(self.warden.classifier.name, subject):
             return classify(self.estimator, rows)
+
+
+def _matrix_bytes(pairs: int, features: int) -> int:
+    return FEATURE_BYTES * 2 * pairs * features
 
 
 def _is_aware(detector: Method) -> bool:

@@ -2,25 +2,27 @@
 
 One Lanczos run gives the solution at every penalty. Two runs, one without the validation pairs and one with
 all of them, share each pass over the features, which are held in 16 bits because memory traffic is the limit.
+Those that pass a gigabyte stay on disk.
 """
 
 from numbers import Real
-from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 from scipy.special import expit
 
 import stegmeter
-from stegmeter import Array, kernel
-from stegmeter_detectors.classifiers.base import PairedClassifier, standardisation
+from stegmeter import Array, FeatureBlocks, kernel
+from stegmeter_detectors.classifiers.base import BlockClassifier, Spread
+from stegmeter_detectors.classifiers.spool import HELD_BYTES, Spool, spool
 
 _PENALTIES = np.logspace(2, -6, 33)
 _VALIDATION_SHARE = 0.2
 _STEPS_PER_CHECK = 20
+_USUAL_STEPS = 300
 
 
-class Ridge(PairedClassifier):
+class Ridge(BlockClassifier):
     """Ridge regression, with its penalty chosen on held-out training pairs.
 
     Each feature is divided by the square root of its standard deviation, and all by one factor.
@@ -50,23 +52,28 @@ class Ridge(PairedClassifier):
         self.max_steps = max_steps
         self.random_state = random_state
 
-    def fit(self, X: Array, y: Array, groups: Array | None = None) -> Self:
-        """Train. Rows of one group are held out together."""
+    def _learn(self, blocks: FeatureBlocks, is_stego: Array, groups: Array) -> None:
         self._require_positive("max_steps")
         self._require_positive("penalty", kind=Real)
-        X, is_stego, groups = self._training_set(X, y, groups)
-        self.mean_, scale = standardisation(X)
+        spread = Spread.of(blocks)
+        self.mean_ = spread.mean
         # Rare bins are noisy, so full standardisation weighs them too much: it cost a point of error.
-        deviation = 1 / scale[scale > 0]
-        scale = np.sqrt(scale / (deviation.mean() if deviation.size else 1))
-        levels = np.empty(X.shape, np.int16)
-        unit = _quantise(X, self.mean_, scale, levels)
+        deviation = 1 / spread.scale[spread.scale > 0]
+        scale = np.sqrt(spread.scale / (deviation.mean() if deviation.size else 1))
+        with spool(blocks.shape, blocks.scratch) as levels:
+            for _, block in spread.levels(blocks):
+                levels.append(block)
+            self._regress(levels, scale / spread.gain, is_stego, groups)
+        self.coef_ = self.coef_ * scale
+
+    def _regress(self, levels: Spool, unit: Array, is_stego: Array, groups: Array) -> None:
+        """Fit the features of which one level is worth `unit`."""
         rank = np.random.default_rng(self.random_state).permutation(groups.max() + 1)[groups]
         held_out = rank < max(1, _VALIDATION_SHARE * (groups.max() + 1))
         lanczos = _Lanczos(levels, unit, np.stack([~held_out, np.ones_like(held_out)]), is_stego)
         penalties = np.array([self.penalty]) if self.penalty else _PENALTIES
 
-        best, limit = 0, min(self.max_steps, *X.shape)
+        best, limit = 0, min(self.max_steps, *levels.shape)
         while lanczos.steps < limit and lanczos.advance(min(_STEPS_PER_CHECK, limit - lanczos.steps)):
             combinations, residuals = lanczos.solve(0, penalties)
             scores = lanczos.projections(0)[held_out] @ combinations
@@ -75,14 +82,13 @@ class Ridge(PairedClassifier):
             if residuals[best : best + 3].max() < (1e-4 if self.penalty else 0.1):
                 break
 
-        self.coef_, self.threshold_ = np.zeros_like(scale), 0.0
+        self.coef_, self.threshold_ = np.zeros_like(unit), 0.0
         if lanczos.steps:
             combination = lanczos.solve(1, penalties[[best]])[0][:, 0].astype(np.float32)
-            self.coef_ = combination @ lanczos.basis[1, : lanczos.steps] * scale
+            self.coef_ = combination @ lanczos.basis[1, : lanczos.steps]
             fitted = lanczos.projections(1) @ combination
             self.threshold_ = float(fitted[is_stego].mean() + fitted[~is_stego].mean()) / 2
         self.summary_ = {"penalty": float(penalties[best]), "steps": lanczos.steps}
-        return self
 
     def decision_function(self, X: Array) -> Array:
         """Return the regression's value, above 0 for stego."""
@@ -90,7 +96,12 @@ class Ridge(PairedClassifier):
 
     def operations(self, pairs: int, features: int) -> float:
         """Estimate the floating-point operations of a fit, for dry runs."""
-        return 300.0 * 16 * pairs * features
+        return 16.0 * _USUAL_STEPS * pairs * features
+
+    def memory(self, pairs: int, features: int) -> float:
+        """Estimate the bytes of a fit: the features that are held, and both runs' vectors, which are copied to grow."""
+        steps = min(self.max_steps, features, _USUAL_STEPS)
+        return min(2.0 * 2 * pairs * features, HELD_BYTES) + 4 * 2 * steps * 2 * (features + 2 * pairs)
 
 
 def _soft_error(scores: Array, is_stego: Array) -> Array:
@@ -102,11 +113,14 @@ def _soft_error(scores: Array, is_stego: Array) -> Array:
 class _Lanczos:
     """Two Lanczos runs on the covariance matrices of two sets of rows, from their label correlations."""
 
-    def __init__(self, levels: Array, unit: Array, members: Array, is_stego: Array) -> None:
+    def __init__(self, levels: Spool, unit: Array, members: Array, is_stego: Array) -> None:
         self._levels, self._unit = levels, unit
         self._weights = (members / np.maximum(members.sum(axis=1, keepdims=True), 1)).astype(np.float32)
         targets = np.where(is_stego, 1, -1) * members
-        self._next = np.stack([_signed_sum(levels, row) for row in targets]) * unit * self._weights.max(axis=1)[:, None]
+        sums = np.zeros((2, unit.size), np.int64)
+        for rows, part in levels:
+            _add_signed(part, targets[:, rows].copy(), sums)
+        self._next = sums * unit * self._weights.max(axis=1)[:, None]
         self.basis = np.empty((2, 0, unit.size), np.float32)
         self._diagonal: list[Array] = []
         self._norms = [np.linalg.norm(self._next, axis=1)]
@@ -125,7 +139,7 @@ class _Lanczos:
             if self._norms[-1][1] <= 1e-6 * self._norms[0][1]:
                 break
             self.basis[:, step] = vectors = self._next / np.maximum(self._norms[-1], 1e-30)[:, None]
-            projections, product = _gram_product(self._levels, (vectors * self._unit).astype(np.float32), self._weights)
+            projections, product = self._gram_product((vectors * self._unit).astype(np.float32))
             product *= self._unit
             self._diagonal.append(np.vecdot(product, vectors))
             for run, basis in enumerate(self.basis[:, : step + 1]):
@@ -136,6 +150,13 @@ class _Lanczos:
             self._norms.append(np.linalg.norm(product, axis=1))
             self._projections.append(projections)
         return self.steps > first
+
+    def _gram_product(self, vectors: Array) -> tuple[Array, Array]:
+        """Return ``t = levels @ v`` and ``levels.T @ (weights * t)`` for two vectors v, in one pass."""
+        projections, product = np.empty_like(self._weights), np.zeros_like(vectors)
+        for rows, part in self._levels:
+            projections[:, rows] = _add_gram_product(part, vectors, self._weights[:, rows].copy(), product)
+        return projections, product
 
     def projections(self, run: int) -> Array:
         """Every row's projection on each basis vector."""
@@ -150,33 +171,19 @@ class _Lanczos:
 
 
 @kernel
-def _quantise(X: Array, mean: Array, scale: Array, levels: Array) -> Array:
-    """Fill `levels` with the scaled features as int16. Return the value of one level of each."""
-    reach = np.full(X.shape[1], 1e-30, np.float32)
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            reach[j] = max(reach[j], abs(X[i, j] - mean[j]))
-    gain = np.float32(32767) / reach
-    for i in range(len(X)):
-        for j in range(X.shape[1]):
-            levels[i, j] = np.int16(np.rint((X[i, j] - mean[j]) * gain[j]))
-    return np.asarray(scale / gain)
-
-
-@kernel
-def _signed_sum(levels: Array, signs: Array) -> Array:
-    total = np.zeros(levels.shape[1], np.int64)
+def _add_signed(levels: Array, signs: Array, sums: Array) -> None:
     for i in range(len(levels)):
-        for j in range(levels.shape[1]):
-            total[j] += signs[i] * levels[i, j]
-    return total
+        for run in range(2):
+            sign = np.int32(signs[run, i])
+            for j in range(levels.shape[1]):
+                sums[run, j] += sign * levels[i, j]
 
 
 @kernel
-def _gram_product(levels: Array, vectors: Array, weights: Array) -> tuple[Array, Array]:
-    """Return ``t = levels @ v`` and ``levels.T @ (weights * t)`` for two vectors v, in one pass."""
+def _add_gram_product(levels: Array, vectors: Array, weights: Array, product: Array) -> Array:
+    """Add some rows' share to `product`, and return their projections."""
     rows, features = levels.shape
-    projections, product = np.empty((2, rows), np.float32), np.zeros((2, features), np.float32)
+    projections = np.empty((2, rows), np.float32)
     # Rows go two at a time, which halves the traffic to the vectors. A last odd row is its own partner.
     for i in range(0, rows, 2):
         k = min(i + 1, rows - 1)
@@ -199,7 +206,7 @@ def _gram_product(levels: Array, vectors: Array, weights: Array) -> tuple[Array,
             first, second = np.float32(levels[i, j]), np.float32(levels[k, j])
             product[0, j] += a * first + c * second
             product[1, j] += b * first + d * second
-    return projections, product
+    return projections
 
 
 @stegmeter.hookimpl

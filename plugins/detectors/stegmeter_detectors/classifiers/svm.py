@@ -60,6 +60,10 @@ class Svm(PairedClassifier):
         self.summary_ = {"C": penalty, "gamma": float(gamma)}
         return self
 
+    def memory(self, pairs: int, features: int) -> float:
+        """Estimate the bytes of a fit: three copies of the features, and of the distances between all rows."""
+        return 3.0 * 2 * pairs * (4 * features + 8 * 2 * pairs)
+
     def decision_function(self, X: Array) -> Array:
         """Return the signed distance from the boundary, above 0 for stego."""
         X = self._test_set(X)
