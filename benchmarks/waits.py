@@ -26,7 +26,7 @@ class Edited(stegmeter.CostEmbedder):
 
     def costs(self, image):
         costs = image.table / (np.abs(image.values * image.table).sum(axis=(2, 3), keepdims=True) + {offset})
-        return costs, costs
+        return costs
 
 @stegmeter.hookimpl
 def stegmeter_embedders():
@@ -119,8 +119,10 @@ def main():
 
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for index, image in enumerate(islice(mosaics(options.images, 512, 512), FOLDER_IMAGES)):
-            stegmeter.write_image(image.compress(75), Path(folder, "images", f"{index}.jpg"))
+        for index, image in enumerate(islice(mosaics(options.images, 512 + FOLDER_IMAGES, 512), FOLDER_IMAGES)):
+            # The tiles come round again, and a shift makes another picture of them.
+            cover = stegmeter.Pixels(image.values[index:][:512]).compress(75)
+            stegmeter.write_image(cover, Path(folder, "images", f"{index}.jpg"))
         both = [Installation(command, Path(folder, "work"), options) for command in (options.before, options.after)]
         for wait in options.only:
             before, after = (dict(getattr(installation, wait)()) for installation in both)

@@ -7,8 +7,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import stegmeter
-from stegmeter_detectors.classifiers import fld_ensemble
-from stegmeter_detectors.classifiers.base import best_thresholds
+from stegmeter_detectors.classifiers import gram
+from stegmeter_detectors.classifiers.base import Spread, best_thresholds
+from stegmeter_detectors.classifiers.discriminants import Columns
 
 MULTIVARIATE = ["fld_ensemble", "ridge", "svm"]
 NAMES = [*MULTIVARIATE, "threshold"]
@@ -70,16 +71,36 @@ def test_two_pairs_and_constant_features_are_enough_to_run(name):
 
 def test_one_factorisation_gives_the_fisher_discriminant_at_every_size():
     rows, labels, groups = pairs(200)
-    order = np.argsort(labels, kind="stable")
-    rows, is_stego = (rows[order, :-1] - 5) / np.linspace(0.1, 1, 30, dtype=np.float32), labels[order] == 1
-    draws = np.random.default_rng(0).integers(0, 3, 200)[groups[order]]
+    rows, is_stego = (rows[:, :-1] - 5) / np.linspace(0.1, 1, 30, dtype=np.float32), labels == 1
+    draws = np.random.default_rng(0).integers(0, 3, 200)[groups]
     features, sizes = np.random.default_rng(0).permutation(30), np.array([3, 17, 30])
-    weights = fld_ensemble._discriminants(np.ascontiguousarray(rows.T), features, draws, is_stego, sizes)
+    blocks = stegmeter.FeatureBlocks.of(rows)
+    spread = Spread.of(blocks)
+    columns = Columns.of(blocks, spread, is_stego)
+    of_levels = columns.discriminants(features, draws, sizes)
+    weights = of_levels * spread.gain[features, None]
     for size, found in zip(sizes, weights.T, strict=True):
         covers, stegos = (rows[side][:, features[:size]].repeat(draws[side], axis=0) for side in (~is_stego, is_stego))
         scatter = np.cov(covers.T, bias=True) + np.cov(stegos.T, bias=True)
         assert np.allclose(found[:size], np.linalg.solve(scatter, stegos.mean(0) - covers.mean(0)), atol=1e-4)
         assert not found[size:].any()
+    expected = (rows - rows.mean(axis=0))[:, features] @ weights
+    assert np.allclose(columns.project(features, of_levels, sizes).T, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("has_avx2", [True, False])
+@pytest.mark.parametrize(("count", "length"), [(1, 1), (7, 33), (101, 4700), (198, 64)])
+def test_gram_matrices_of_the_longest_rows_do_not_overflow(count, length, has_avx2, monkeypatch):
+    monkeypatch.setitem(gram._PROCESSOR, "avx2", has_avx2)
+    directions = np.random.default_rng(count).standard_cauchy((count, length))
+    directions[0] = 1
+    whole = np.rint(gram.MAX_NORM * directions / np.linalg.norm(directions, axis=1, keepdims=True))
+    rows = gram.zero_rows(count, length)
+    rows[:count, :length] = whole
+    # Integer sums are rounded once for each part of a row, and BLAS's at every term.
+    roundings = 3 if has_avx2 else length
+    tolerance = roundings * np.finfo(np.float32).eps * gram.MAX_NORM**2
+    assert np.allclose(np.tril(gram.gram(rows, count)), np.tril(whole @ whole.T), 0, tolerance)
 
 
 def test_the_threshold_is_the_middle_of_the_first_best_gap():

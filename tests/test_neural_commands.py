@@ -58,7 +58,7 @@ def test_the_example_network_trains_and_detects(cli, covers, tmp_path):
 def test_a_failed_training_leaves_no_result(cli, covers):
     keys = ["detector=xunet", "detector.effort=0.00001", "detector.batch=2", "embedder=hill", "payload=0.01"]
     failed = cli("run", *keys, f"covers.path={covers}", "validation_size=10", "workers=1", status=1)
-    assert "xunet failed to learn" in failed.stderr.splitlines()[-1]
+    assert "xunet failed to learn" in failed.stderr.splitlines()[-2]
     assert not cells(cli)
 
 

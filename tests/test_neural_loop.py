@@ -240,15 +240,8 @@ def test_weights_of_another_network_are_refused(trained):
         Stalled().scorer(trained[0], "cpu")
 
 
-@pytest.mark.parametrize(("has_bf16", "expected"), [(True, torch.bfloat16), (False, torch.float32)])
-def test_a_processor_is_never_made_to_emulate_a_precision(has_bf16, expected, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
-    assert loop.training_precision(torch.device("cpu")) == expected
-
-
-@pytest.mark.parametrize("precision", [torch.float16, torch.bfloat16, torch.float32])
-def test_each_precision_runs_and_resumes(precision, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "training_precision", lambda _: precision)
+def test_mixed_precision_runs_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "uses_half_precision", lambda _: True)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Judge, "require_learning", lambda *_: None)
     with pytest.raises(Killed):

@@ -29,8 +29,11 @@ class RemainingJobs(Sweeper):
         folder = Path(self.config.hydra.sweep.dir)
         folder.mkdir(parents=True, exist_ok=True)
         OmegaConf.save(self.config, folder / "multirun.yaml")
-        batch_size = self.max_batch_size if self.max_batch_size else len(self.jobs)
-        for start in range(0, len(self.jobs), batch_size):
-            for job in self.launcher.launch(self.jobs[start : start + batch_size], initial_job_idx=start):
+        # The command has resolved it once. A name such as ${now:...} would differ from job to job.
+        workspace = [text for text in arguments if text.startswith("workspace=")]
+        jobs = [[*overrides, *workspace] for overrides in self.jobs]
+        batch_size = self.max_batch_size if self.max_batch_size else len(jobs)
+        for start in range(0, len(jobs), batch_size):
+            for job in self.launcher.launch(jobs[start : start + batch_size], initial_job_idx=start):
                 # This raises what the job raised.
                 _ = job.return_value

@@ -4,9 +4,6 @@ import argparse
 import logging
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
-
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.methods import Method
 from stegmeter.extensions.registry import Kind, Registry, registry
@@ -41,10 +38,17 @@ def _parameters(kind: Kind, settings: list[str]) -> dict[str, Any]:
         key, equals, text = setting.partition("=")
         if not equals:
             raise SettingError(f"a parameter is set as KEY=VALUE, not {setting!r}")
-        try:
-            override = OverridesParser.create().parse_override(f"value={text}")
-            value = text if override.is_sweep_override() else override.value()
-        except HydraException:
-            value = text
-        parameters[key.removeprefix(f"{kind}.")] = value
+        parameters[key.removeprefix(f"{kind}.")] = _value(text)
     return parameters
+
+
+def _value(text: str) -> Any:
+    # Hydra takes a fifth of a one-image command's time to import.
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        override = OverridesParser.create().parse_override(f"value={text}")
+        return text if override.is_sweep_override() else override.value()
+    except HydraException:
+        return text

@@ -30,12 +30,15 @@ class Logbook:
     ----------
     set_aside : list of str
         One line for each result that MLflow has rejected.
+    is_settled : bool
+        Whether `finish` has left nothing for a later command to do.
     """
 
     def __init__(self, workspace: Path, study: str = DEFAULT_STUDY) -> None:
         self._store = Store(workspace, study, create=True)
         self._ledger = Ledger(self._store)
         self.set_aside = self._ledger.set_aside
+        self.is_settled = False
         with self._store.writing():
             self._ledger.update()
         self._known = {result.key: result.p_e for result in self._ledger.results()}
@@ -65,6 +68,7 @@ class Logbook:
             try:
                 with self._store.errors():
                     publish_all(ledger, paper)
+                self.is_settled = not (ledger.rejected or ledger.lost)
             except RejectionError as error:
                 # A user, or a sweep from another workspace, has just deleted a run. The results are safe.
                 log.warning("warning: the next command will update the dashboard, since %s", error)

@@ -1,5 +1,6 @@
 """How the command starts and ends. Each subcommand's module loads only when it is chosen."""
 
+import gc
 import importlib
 import logging
 import os
@@ -7,8 +8,10 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 from stegmeter.cli.arguments import make_parser
+from stegmeter.core.loading import loading_for_good
 from stegmeter.errors import StegmeterError
 
 log = logging.getLogger("stegmeter")
@@ -40,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Schedulers stop a job with SIGTERM, and a shell starts background jobs with SIGINT ignored.
         for stop in signal.SIGINT, signal.SIGTERM:
             signal.signal(stop, signal.default_int_handler)
-        return int(getattr(importlib.import_module(f"stegmeter.cli.{module}"), function)(options) or 0)
+        with loading_for_good():
+            command = getattr(importlib.import_module(f"stegmeter.cli.{module}"), function)
+        return int(command(options) or 0)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -52,6 +57,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("\nInterrupted.%s", hint)
         _leave_now(_INTERRUPTED)
         return _INTERRUPTED
+
+
+def run_and_exit() -> NoReturn:
+    """Be the whole process."""
+    status = main()
+    # What is left needs no search for garbage, which would take longer than the rest of the exit.
+    gc.freeze()
+    sys.exit(status)
 
 
 def show_log() -> None:

@@ -4,24 +4,36 @@ import argparse
 import logging
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stegmeter.cli.choices import load_plugins
 from stegmeter.cli.dry_run import describe_costs
+from stegmeter.cli.last_run import LastRun
 from stegmeter.cli.sweeps import completion
 from stegmeter.cli.sweeps.preflight import Checked, Preflight, check
 from stegmeter.cli.sweeps.receipts import Receipt, Receipts, request_for
 from stegmeter.cli.sweeps.sweep import Sweep
 from stegmeter.cli.sweeps.task import Task
 from stegmeter.cli.sweeps.tuning import best_trial
+from stegmeter.core.loading import loading_for_good
 from stegmeter.errors import SettingError, StegmeterError
 from stegmeter.pipeline.estimate import get_ready
+from stegmeter.pipeline.run import load_code
+from stegmeter.pipeline.settings import Settings
 from stegmeter.report import text
 from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
-from stegmeter.report.published import find_paper
+from stegmeter.report.published import Paper, find_paper
 from stegmeter.results.outbox import Request
+from stegmeter.results.result import Result
 from stegmeter.workers import IsolatedWorkers, usable_cores
+
+if TYPE_CHECKING:
+    from stegmeter.cli.logbook import Logbook
+
+_NOTHING_TO_DO = "Every cell has its result already."
 
 log = logging.getLogger("stegmeter")
 
@@ -32,45 +44,69 @@ def run(options: argparse.Namespace) -> int:
         if (files := completion.narrow_line()) is not None:
             Sweep(options.hydra, files).answer()
         return 0
-    load_plugins(options)
-    sweep = Sweep(options.hydra, options.plugins)
+    with loading_for_good():
+        load_plugins(options)
+        sweep = Sweep(options.hydra, options.plugins)
     if sweep.answer():
         return 0
     preflight = check(sweep)
     paper, settings = find_paper(preflight.command_key("paper")), preflight.first.settings
-    failures = preflight.failures
     if not preflight.passed:
-        return _list(failures)
+        return _list(preflight.failures)
+    if preflight.command_key("dry_run"):
+        remaining = preflight.remaining(_open_logbook(settings).known())
+        print(describe_costs(preflight.passed, remaining, IsolatedWorkers(settings.workers)))
+        return _list(preflight.failures)
 
-    # MLflow takes seconds to import, so mistakes above are reported without it.
-    from stegmeter.cli.logbook import Logbook
+    last_run = LastRun(settings.workspace, settings.study, _requests(sweep, preflight, {}), paper)
+    if sweep.is_grid and (results := last_run.results()):
+        log.info(_NOTHING_TO_DO)
+        _show(results, paper)
+    else:
+        _complete(sweep, preflight, last_run)
+    return _list(preflight.failures)
 
-    logbook = Logbook(settings.workspace, settings.study)
+
+def _complete(sweep: Sweep, preflight: Preflight, last_run: LastRun) -> None:
+    """Compute and log the cells that the store lacks, and show all. What fails joins the preflight's failures."""
+    settings = preflight.first.settings
+    if not sweep.multirun or "Basic" in sweep.hydra.launcher._target_:
+        IsolatedWorkers(settings.workers).warm_up(partial(load_code, preflight.passed[0].job.cells[0].methods))
+    logbook = _open_logbook(settings)
     known = logbook.known()
     remaining = preflight.remaining(known)
-    if preflight.command_key("dry_run"):
-        print(describe_costs(preflight.passed, remaining, IsolatedWorkers(settings.workers)))
-        return _list(failures)
-
     receipts: dict[int, Receipt] = {}
     if remaining or not sweep.is_grid:
         with logbook.logging_meanwhile():
             receipts = _launch(sweep, preflight, remaining, known)
     else:
-        log.info("Every cell has its result already.")
+        log.info(_NOTHING_TO_DO)
 
     results = [result for receipt in receipts.values() for result in receipt.results]
     try:
-        results = logbook.finish(_requests(sweep, preflight, receipts), paper)
+        results = logbook.finish(_requests(sweep, preflight, receipts), last_run.paper)
     except StegmeterError as error:
-        failures.append(f"logging: {error}\nNothing is lost: the next run logs the results.")
+        preflight.failures.append(f"logging: {error}\nNothing is lost: the next run logs the results.")
+    if logbook.is_settled:
+        last_run.remember(results)
     for line in logbook.set_aside:
         log.warning("warning: %s", line)
     if results:
-        print(text.terminal(Report(label_cells(results), paper=paper), citations=False), end="")
+        _show(results, last_run.paper)
     if receipts and (best := best_trial(Path(next(iter(receipts.values())).sweep_folder))):
         print(f"\n{text.printable(best)}")
-    return _list(failures)
+
+
+def _open_logbook(settings: Settings) -> "Logbook":
+    # MLflow takes seconds to import, so mistakes are reported, and a repeat is answered, without it.
+    with loading_for_good():
+        from stegmeter.cli.logbook import Logbook
+
+        return Logbook(settings.workspace, settings.study)
+
+
+def _show(results: list[Result], paper: Paper | None) -> None:
+    print(text.terminal(Report(label_cells(results), paper=paper), citations=False), end="")
 
 
 def _launch(

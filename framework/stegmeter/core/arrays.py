@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
 from stegmeter.core.provenance.kernels import cache_on_disk
@@ -27,3 +28,8 @@ def kernel(function: _Function) -> _Function:
     compiled = numba.njit(forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
     cache_on_disk(compiled)
     return cast(_Function, compiled)
+
+
+def load_compiler() -> None:
+    """Do now what numba does before it runs its first kernel, even a cached one."""
+    cpu_target.target_context.refresh()

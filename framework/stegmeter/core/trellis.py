@@ -8,7 +8,7 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from stegmeter.core.arrays import Array, kernel
 from stegmeter.core.simulator import Directions, search_multiplier, ternary_entropy
@@ -91,7 +91,8 @@ def encode_ternary(values: Array, probabilities: Directions, message: Array, hei
     # Of a value's two neighbours, one differs from it in the second-lowest bit.
     far = np.where(odd, probabilities.plus, probabilities.minus)
     near = np.where(odd, probabilities.minus, probabilities.plus)
-    upper_share = (entr(far) + entr(1 - far)).sum() / math.log(2) / max(ternary_entropy(probabilities), 1e-30)
+    upper_bits = (scipy.special.entr(far) + scipy.special.entr(1 - far)).sum() / math.log(2)
+    upper_share = upper_bits / max(ternary_entropy(probabilities), 1e-30)
     split = min(round(upper_share * message.size), message.size)
     upper = (values >> 1) & 1
     moved_far = encode(upper, far, message[:split], height) != upper

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.digests import digest
@@ -97,5 +96,5 @@ def _link(files: Sequence[CoverFile]) -> Array:
     for index, file in enumerate(files):
         links += [(index, first_with.setdefault(content, index)) for content in (file.content, file.prepared)]
     starts, ends = np.array(links).T
-    graph = coo_array((np.ones(len(links)), (starts, ends)), shape=(len(files), len(files)))
-    return np.asarray(connected_components(graph, directed=False)[1])
+    graph = scipy.sparse.coo_array((np.ones(len(links)), (starts, ends)), shape=(len(files), len(files)))
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])

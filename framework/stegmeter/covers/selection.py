@@ -9,6 +9,7 @@ import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.digests import digest
+from stegmeter.covers.drawing import lot
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.pictures import find_pictures, numbered_in_order, refuse_stegos
 from stegmeter.covers.settings import CoverSettings
@@ -84,7 +85,7 @@ class CoverSet:
         """Return the covers that `covers.limit` leaves."""
         if not self.settings.limit:
             return self
-        lots = np.array([digest("limit", seed, file.identity) for file in self.files])
+        lots = np.array([lot(file.identity, seed) for file in self.files])
         return self.keeping(lots.argsort().argsort() < self.settings.limit)
 
 

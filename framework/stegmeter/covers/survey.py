@@ -14,9 +14,9 @@ from stegmeter.files.images import naming
 from stegmeter.storage.cache import Address, Arrays, Cache, decode, encode
 from stegmeter.workers import Workers
 
-_CHUNK_FILES = 256
+CHUNK_FILES = 256
 # So few chunks are read sooner than workers start.
-_CHUNKS_WITHOUT_WORKERS = 3
+_CHUNKS_WITHOUT_WORKERS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,8 @@ def take_survey(
 ) -> Survey:
     """Inspect the files that the cache does not know as they are now."""
     chunks = [
-        _Chunk(source, names[start : start + _CHUNK_FILES], preparation, cache)
-        for start in range(0, len(names), _CHUNK_FILES)
+        _Chunk(source, names[start : start + CHUNK_FILES], preparation, cache)
+        for start in range(0, len(names), CHUNK_FILES)
     ]
     missing = [chunk for chunk in chunks if not cache.holds(chunk.address)]
     if len(missing) <= _CHUNKS_WITHOUT_WORKERS:

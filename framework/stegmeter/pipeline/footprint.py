@@ -4,6 +4,7 @@ from stegmeter.pipeline.cell import Cell, Job
 from stegmeter.storage.cache import Address
 from stegmeter.wardens.base import Appetite
 from stegmeter.wardens.classified import FEATURE_BYTES
+from stegmeter.workers import WORKER_BYTES, memory_limit
 
 # Per sample: the peak while one image is embedded or its features are extracted, and a cover that is held.
 _WORKING_BYTES = 120
@@ -19,6 +20,12 @@ def shard_bytes(job: Job) -> float:
 def training_bytes(cell: Cell, appetite: Appetite) -> float:
     """Estimate the memory of a worker that runs a trial."""
     return cell.warden.training_bytes(len(cell.trials[0].lesson.training), appetite)
+
+
+def require_memory(cell: Cell, appetite: Appetite) -> None:
+    """Refuse a cell whose trials cannot fit in this machine, even one at a time."""
+    # The command's own process stands beside the worker.
+    cell.warden.require_memory(len(cell.trials[0].lesson.training), appetite, memory_limit() - 2 * WORKER_BYTES)
 
 
 def feature_files(cell: Cell, appetite: Appetite) -> dict[Address, float]:

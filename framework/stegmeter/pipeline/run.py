@@ -1,13 +1,15 @@
 """Running a job's cells: shards in parallel, then trials in parallel."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from stegmeter.core.arrays import load_compiler
 from stegmeter.errors import StegmeterError
+from stegmeter.extensions.methods import Method
 from stegmeter.pipeline.cell import Cell, Job
-from stegmeter.pipeline.footprint import in_batches, shard_bytes, training_bytes
+from stegmeter.pipeline.footprint import in_batches, require_memory, shard_bytes, training_bytes
 from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
 from stegmeter.pipeline.preview import Preview, Task, preview
 from stegmeter.pipeline.summary import summarise
@@ -42,10 +44,19 @@ def run_job(job: Job, workers: Workers, prefix: str = "") -> Iterator[Result | F
             yield from run_job(Job([cell]), workers, prefix)
 
 
+def load_code(methods: Sequence[Method]) -> None:
+    """Import in a worker what a job with these plugins will need. It runs none of them on an image."""
+    for method in methods:
+        method.build()
+    load_compiler()
+
+
 def preview_all(job: Job, workers: Workers) -> dict[Cell, Preview]:
-    """Try each cell on its first test cover."""
+    """Try each cell on its first test cover, and refuse the job if its fits will not have the memory."""
     tasks = [Task(cell.warden, cell.test_pairs.shards[0]) for cell in job.cells]
-    return dict(zip(job.cells, list(workers.map(preview, tasks, bytes_each=shard_bytes(job))), strict=True))
+    previews = list(workers.map(preview, tasks, bytes_each=shard_bytes(job)))
+    require_memory(job.cells[0], previews[0].appetite)
+    return dict(zip(job.cells, previews, strict=True))
 
 
 def _run(job: Job, previews: dict[Cell, Preview], workers: Workers, title: str) -> Iterator[Result]:

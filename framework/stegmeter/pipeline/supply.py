@@ -124,7 +124,7 @@ class _EmbedderSupply(Supply):
         if preparation.quality is None:
             # A pixel embedder can stand in a sweep over qualities, and JPEG covers get their own refusal.
             wanted = wanted.model_copy(update={"quality": None})
-        covers = self.library.select(wanted, preparation)
+        covers = self.library.candidates(wanted, preparation, settings.seed)
         self.covers = replace(covers, survey=fit_for(embedder, covers.survey)).drawn(settings.seed)
 
         if not takes(embedder, self.kind):

@@ -14,8 +14,7 @@ from sqlalchemy import Engine, text
 
 from stegmeter.files.atomic import write_bytes
 from stegmeter.tracking.errors import RejectionError
-
-FOLDER = "artifacts"
+from stegmeter.tracking.layout import ARTIFACTS
 
 
 class Artifacts:
@@ -82,7 +81,7 @@ class WorkspaceArtifacts(Artifacts):
 
     def __init__(self, client: MlflowClient, workspace: Path, engine: Engine) -> None:
         super().__init__(client)
-        self._root = workspace / FOLDER
+        self._root = workspace / ARTIFACTS
         self._engine = engine
 
     def require_reachable(self, location: str) -> None:
@@ -110,7 +109,7 @@ class WorkspaceArtifacts(Artifacts):
         return folder if folder.parent.exists() else super()._local_folder(run)
 
     def _folder(self, run_id: str) -> Path:
-        return self._root / run_id / FOLDER
+        return self._root / run_id / ARTIFACTS
 
     def _point_here(self, run_ids: list[str]) -> None:
         with self._engine.begin() as connection:

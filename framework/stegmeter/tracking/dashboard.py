@@ -17,8 +17,8 @@ from mlflow.entities import ViewType
 
 from stegmeter.results.outbox import Outbox
 from stegmeter.tracking import tags
-from stegmeter.tracking.artifacts import FOLDER
 from stegmeter.tracking.errors import TrackingError
+from stegmeter.tracking.layout import ARTIFACTS
 from stegmeter.tracking.store import Store
 from stegmeter.tracking.study import Study
 from stegmeter.tracking.views import view_link
@@ -76,7 +76,7 @@ def serving(store: Store, port: int) -> Iterator[Server]:
     except (OSError, OverflowError):
         raise TrackingError(f"port {port} is not free; choose another with --port") from None
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
-    command += ["--default-artifact-root", (store.workspace / FOLDER).as_uri(), "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (store.workspace / ARTIFACTS).as_uri(), "--no-serve-artifacts"]
     command += ["--uvicorn-opts", "--log-level warning"]
     # The URI may hold a password, which a command line would show to other users.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.address.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}

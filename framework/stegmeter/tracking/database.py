@@ -14,8 +14,8 @@ from alembic.util import CommandError
 from stegmeter.files.atomic import locked, replacing
 from stegmeter.tracking.address import Address
 from stegmeter.tracking.errors import TrackingError
+from stegmeter.tracking.layout import DATABASE, LOCK
 
-DATABASE, LOCK = "mlflow.db", "mlflow.lock"
 _BUSY_SECONDS = 20
 
 

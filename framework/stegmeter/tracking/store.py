@@ -17,8 +17,9 @@ from stegmeter.files.atomic import locked
 from stegmeter.results.result import DEFAULT_STUDY, FORMAT, require_format
 from stegmeter.tracking import database, tags
 from stegmeter.tracking.address import Address
-from stegmeter.tracking.artifacts import FOLDER, Artifacts, WorkspaceArtifacts
+from stegmeter.tracking.artifacts import Artifacts, WorkspaceArtifacts
 from stegmeter.tracking.errors import RejectionError, TrackingError
+from stegmeter.tracking.layout import ARTIFACTS, DATABASE, LOCK
 
 _PAGE = 1000
 _MAX_CAUSE = 400
@@ -52,8 +53,8 @@ class Store:
         self.workspace = workspace.absolute()
         self.study = study
         remote = os.environ.get("MLFLOW_TRACKING_URI")
-        self.address = Address.parse(remote) if remote else Address.of_file(self.workspace / database.DATABASE)
-        if not (remote or create or (workspace / database.DATABASE).exists()):
+        self.address = Address.parse(remote) if remote else Address.of_file(self.workspace / DATABASE)
+        if not (remote or create or (workspace / DATABASE).exists()):
             raise StegmeterError(f"there are no results in {workspace}; `stegmeter run` makes some")
         with self.errors():
             if not remote:
@@ -93,7 +94,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be this workspace's only writer."""
-        with locked(self.workspace / database.LOCK), self.errors():
+        with locked(self.workspace / LOCK), self.errors():
             yield
 
     def runs(self, kind: str | None = None, view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
@@ -151,7 +152,7 @@ class Store:
             try:
                 if self.address.is_database:
                     self.client.create_experiment(
-                        self.study, (self.workspace / FOLDER).as_uri(), {_IN_WORKSPACES: "yes"}
+                        self.study, (self.workspace / ARTIFACTS).as_uri(), {_IN_WORKSPACES: "yes"}
                     )
                 else:
                     self.client.create_experiment(self.study)
@@ -166,7 +167,7 @@ class Store:
             return True
         # The first release left no mark on its experiment, other than its runs.
         location = experiment.artifact_location
-        if not (location.startswith("file:") and location.endswith(f"/{FOLDER}")):
+        if not (location.startswith("file:") and location.endswith(f"/{ARTIFACTS}")):
             return False
         return bool(self.client.search_runs([self.experiment], f"tags.`{tags.FORMAT_TAG}` = '1'", ViewType.ALL, 1))
 

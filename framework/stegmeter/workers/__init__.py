@@ -9,7 +9,7 @@ import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before its threads 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from stegmeter.workers.machine import WORKER_BYTES, usable_cores, usable_memory
+from stegmeter.workers.machine import WORKER_BYTES, memory_limit, usable_cores, usable_memory
 from stegmeter.workers.pool import WorkerDiedError, pool
 from stegmeter.workers.process import die_with
 
@@ -19,6 +19,7 @@ __all__ = [
     "WorkerDiedError",
     "Workers",
     "die_with",
+    "memory_limit",
     "progress_bar",
     "usable_cores",
     "usable_memory",
@@ -74,6 +75,10 @@ class Workers:
 
 class IsolatedWorkers(Workers):
     """Even a single worker is a process of its own, so that a plugin which crashes ends no sweep."""
+
+    def warm_up(self, task: Callable[[], None]) -> None:
+        """Start the workers on a task that imports what they will need, and do not wait for it."""
+        pool.warm_up(task, self.count())
 
     def _stays_here(self, count: int) -> bool:
         return False

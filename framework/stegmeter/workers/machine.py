@@ -1,6 +1,7 @@
 """The cores and the memory that the machine really offers."""
 
 import os
+import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import psutil
 # Python with NumPy, numba and scikit-learn loaded.
 WORKER_BYTES = 300 * 10**6
 
+_CGROUPS = Path("/sys/fs/cgroup")
+
 
 def usable_cores() -> int:
     """Return the cores that affinity, cgroups and Slurm allow."""
@@ -17,9 +20,20 @@ def usable_cores() -> int:
     return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
 
 
-def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
-    """Return the bytes that the machine, this process's cgroups and Slurm allow."""
-    limits = [psutil.virtual_memory().available]
+def usable_memory(cgroups: Path = _CGROUPS) -> int:
+    """Return the bytes that are free now, as far as this process's cgroups and Slurm allow them."""
+    return int(min([psutil.virtual_memory().available, *_allowances(cgroups)]))
+
+
+def memory_limit(cgroups: Path = _CGROUPS) -> int:
+    """Return the bytes that one process could have at best."""
+    limits = [psutil.virtual_memory().total, *_allowances(cgroups)]
+    own_limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return int(min(limits + [limit for limit in own_limits if limit != resource.RLIM_INFINITY]))
+
+
+def _allowances(cgroups: Path) -> list[int]:
+    limits = []
     per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0)) * usable_cores()
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", per_cpu)):
         limits.append(megabytes * 2**20)
@@ -33,4 +47,4 @@ def usable_memory(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
                 ):
                     with suppress(OSError, ValueError):
                         limits.append(int(file.read_text()))
-    return int(min(limits))
+    return limits

@@ -61,6 +61,11 @@ class Pool:
                 self._executor.shutdown(wait=False)
             self._executor = None
 
+    def warm_up(self, task: Callable[[], None], count: int) -> None:
+        """Give each of `count` workers a task whose end and errors do not matter."""
+        for _ in range(count):
+            self._submit(cloudpickle.dumps(process.warm_up), cloudpickle.dumps(task), count)
+
     def outputs(self, task: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
         """Yield the task's output for each item, in order, with at most `count` at work."""
         pickled = cloudpickle.dumps(task)

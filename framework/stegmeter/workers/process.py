@@ -16,6 +16,7 @@ from typing import Any
 import psutil
 
 from stegmeter.core.blame import plugin_traceback
+from stegmeter.core.loading import loading_for_good
 from stegmeter.core.provenance.ledger import ledger
 from stegmeter.core.provenance.tracing import watch
 from stegmeter.errors import PluginError
@@ -61,6 +62,12 @@ def run(surroundings: Surroundings, task: bytes, item: bytes) -> Any:
     except SystemExit as error:
         # The parent would take it for its own.
         raise PluginError(f"a plugin tried to end its worker:\n{plugin_traceback(error)}") from None
+
+
+def warm_up(task: bytes) -> None:
+    """Run a task that does little but import."""
+    with loading_for_good():
+        pickle.loads(task)()
 
 
 def _enter(surroundings: Surroundings) -> None:

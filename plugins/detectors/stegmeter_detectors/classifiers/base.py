@@ -102,7 +102,7 @@ class Spread(NamedTuple):
         return cls(mean, scale.astype(np.float32), np.float32(np.iinfo(np.int16).max) / reach)
 
     def levels(self, blocks: FeatureBlocks) -> Iterator[tuple[slice, Array]]:
-        """Yield the features less their means, times their gains, as int16: a few rows at a time, after their places."""
+        """Yield the features less their means, times their gains, as blocks of int16."""
         for rows, block in blocks:
             for start in range(0, len(block), _ROWS_AT_ONCE):
                 part, first = block[start : start + _ROWS_AT_ONCE], rows.start + start

@@ -13,8 +13,13 @@ from stegmeter_detectors.classifiers.discriminants import Columns
 _MIN_LEARNERS, _MAX_LEARNERS = 25, 500
 # The dimensions tried, as shares of the largest.
 _SHARES = np.array([0.25, 0.5, *range(1, 13)]) / 12
+# The best size creeps up as learners are added, ever more slowly, and larger ones cost the most. So after these numbers
+# of learners, sizes beyond this multiple of the best are dropped; but not the cheap ones, as the best may be a fluke.
+_HEADROOM = {8: 2.0, 25: 1.25, 50: 1.0}
+_ALWAYS_KEPT = 1 / 3
 # What one of the scatter's multiplications in 16 bits is worth in float32.
 _INTEGER_COST = 0.4
+_USUAL_SHARE = 0.75
 
 
 class FldEnsemble(BlockClassifier):
@@ -62,6 +67,7 @@ class FldEnsemble(BlockClassifier):
         varying = np.flatnonzero(spread.scale) if spread.scale.any() else np.arange(1)
         columns, pairs = Columns.of(blocks, spread, is_stego), int(groups.max()) + 1
         sizes = self._sizes(varying.size, pairs)
+        always_kept = _ALWAYS_KEPT * sizes[-1]
 
         votes = np.zeros((sizes.size, is_stego.size), np.int32)
         learners: list[tuple[Array, Array, Array]] = []
@@ -78,9 +84,8 @@ class FldEnsemble(BlockClassifier):
             # A tied vote is a coin toss, so it counts as half an error.
             history.append((1 - np.sign(np.where(is_stego, votes, -votes)).mean(axis=1)) / 2)
             learners.append((features, weights, thresholds))
-            if len(learners) == _MIN_LEARNERS:
-                # The best size creeps up as learners are added, but not by half. Larger ones cost the most.
-                kept = sizes <= 1.5 * sizes[history[-1].argmin()]
+            if headroom := _HEADROOM.get(len(learners)):
+                kept = sizes <= max(headroom * sizes[history[-1].argmin()], always_kept)
                 sizes, votes, history = sizes[kept], votes[kept], [errors[kept] for errors in history]
 
         best = int(history[-1].argmin())
@@ -97,7 +102,7 @@ class FldEnsemble(BlockClassifier):
 
     def operations(self, pairs: int, features: int) -> float:
         """Estimate the floating-point operations of a fit, for dry runs."""
-        size = float(self._sizes(features, pairs)[-1])
+        size = float(self._sizes(features, pairs)[-1]) * (1 if self.d_sub else _USUAL_SHARE)
         return (self.learners or 90) * size**2 * (_INTEGER_COST * 1.26 * pairs + size / 3)
 
     def memory(self, pairs: int, features: int) -> float:

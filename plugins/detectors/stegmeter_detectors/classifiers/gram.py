@@ -35,7 +35,7 @@ def zero_rows(count: int, length: int) -> Array:
 
 
 def gram(rows: Array, count: int) -> Array:
-    """Return the products of the first `count` of some `zero_rows`, in the lower triangle of a Fortran float32 matrix."""
+    """Return the products of the first `count` rows, as the lower triangle of a float32 matrix in Fortran's order."""
     if not _PROCESSOR.get("avx2"):
         return np.asarray(blas.ssyrk(1.0, rows[:count].T, trans=1, lower=1))
     upper = np.zeros((count, count), np.float32)

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import stegmeter
+from stegmeter_detectors.neural.devices import bfloat16_where_faster
 from stegmeter_detectors.neural.patches import PIXEL_BLOCK, ROLES, Patch
 from stegmeter_detectors.neural.planes import BLOCK
 
@@ -75,11 +76,16 @@ class CoverModel(nn.Module):
         with torch.autocast(patch.values.device.type, enabled=False):
             spectra, own = self.front(patch)
             corners = self._corners(spectra)
+        with bfloat16_where_faster(patch.values.device):
+            return self._ratios(patch, own, corners)
+
+    def _ratios(self, patch: Patch, own: Tensor, corners: _State) -> Ratios:
         sign, magnitude = own.clamp(-1, 1), torch.log(1 + own.abs())
         nonzero, signed = sign.abs(), sign * magnitude
         source = torch.cat([(patch.table.log() - _TYPICAL_LOG_STEP).flatten(1) / BLOCK, patch.role], -1)
         own_even = self.own(torch.cat([nonzero, magnitude], -1)) + self.source(source)[:, None, None]
         cells = _State(_to_cells(self.cells_odd(signed)), _to_cells(self.cells_even(own_even)))
+        corners = _State(*(channels.to(cells.odd.dtype) for channels in corners))
         for layer in self.layers:
             if layer.padding:
                 corners = layer(cells, corners)
@@ -92,7 +98,7 @@ class CoverModel(nn.Module):
         single = sign * (2 - own.abs()).clamp(0, 1)
         slope = self.slope(gated.odd).float() + self.by_single * single + self.by_sign * sign
         curvature = self.curvature(gated.even).float() + self.by_nonzero * nonzero + self.by_mode
-        return Ratios(curvature + slope, curvature - slope, gated.even)
+        return Ratios(curvature + slope, curvature - slope, gated.even.float())
 
     def _corners(self, spectra: Tensor) -> _State:
         _, rows, columns, _ = spectra.shape
@@ -177,7 +183,7 @@ class _Normalise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, vectors: Tensor, floor: float) -> Tensor:
         norms = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True, dtype=torch.float32)
-        scale = (norms.square() / vectors.shape[-1] + floor).rsqrt()
+        scale = (norms.square() / vectors.shape[-1] + floor).rsqrt().to(vectors.dtype)
         result: Tensor = vectors * scale
         context.save_for_backward(result, scale)
         return result

@@ -91,19 +91,19 @@ class CoverNet(NeuralDetector):
     Parameters
     ----------
     layers : int
-        An odd number. More see further, and pay off at a high effort.
+        An odd number. More see further, and take longer.
     aware : bool
         Whether to use the embedder's change probabilities where it has any. Without, it learns to estimate them.
     """
 
     name = "covernet"
     steps: ClassVar[int] = 1200
-    finding: ClassVar[_Lesson] = _Lesson(steps=4200, rate=0.006, flattening=0.5, crops=8)
-    judging: ClassVar[_Lesson] = _Lesson(steps=2400, rate=0.003, flattening=0.9, crops=2)
+    finding: ClassVar[_Lesson] = _Lesson(steps=9600, rate=0.006, flattening=0.5, crops=8)
+    judging: ClassVar[_Lesson] = _Lesson(steps=5400, rate=0.003, flattening=0.9, crops=2)
 
     batch: Count = 4
     crop: Side = 128
-    layers: Annotated[Count, AfterValidator(_require_odd)] = 3
+    layers: Annotated[Count, AfterValidator(_require_odd)] = 5
     aware: bool = True
 
     def is_aware(self, has_probabilities: bool) -> bool:

@@ -1,7 +1,7 @@
 """Where a network computes, and what the user is told when it cannot."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -25,13 +25,16 @@ def find_device(name: str) -> torch.device:
     return probe.device
 
 
-def training_precision(device: torch.device) -> torch.dtype:
-    """Return the type that training mixes in. Hardware that has to emulate one is many times slower with it."""
-    if device.type == "cuda":
-        return torch.float16
+def uses_half_precision(device: torch.device) -> bool:
+    """Return whether training mixes in float16. Processors emulate it, many times slower than float32."""
+    return device.type == "cuda"
+
+
+def bfloat16_where_faster(device: torch.device) -> AbstractContextManager[object]:
+    """Mix in bfloat16 on a processor that has it. Its eight bits suit residuals, but would erase changes in pixels."""
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
-        return torch.bfloat16
-    return torch.float32
+        return torch.autocast("cpu", torch.bfloat16)
+    return nullcontext()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from stegmeter import Pairs, Training, TrainingError
-from stegmeter_detectors.neural.devices import computing, training_precision
+from stegmeter_detectors.neural.devices import computing, uses_half_precision
 from stegmeter_detectors.neural.planes import Probabilities
 from stegmeter_detectors.neural.recipe import Recipe
 from stegmeter_detectors.neural.stream import CropPair, Cutter, Stream, in_batches, loader_count, stack
@@ -72,13 +72,11 @@ class Stepper:
     def __init__(self, learner: Learner, recipe: Recipe, device: torch.device) -> None:
         self.learner, self.recipe, self.device = learner, recipe, device
         self.optimiser = recipe.optimiser(learner)
-        self.precision = training_precision(device)
-        # Small gradients vanish in float16 alone.
-        self.scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
+        self.scaler = torch.GradScaler(device.type, enabled=uses_half_precision(device))
 
     def losses(self, examples: list[CropPair[Any]]) -> dict[str, Tensor]:
         """Run the network on a batch."""
-        with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
+        with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
             return self.learner.losses(stack(examples, self.device))
 
     def step(self, examples: list[CropPair[Any]], done: float, seed: int) -> dict[str, float]:
