@@ -4,7 +4,6 @@ import argparse
 import logging
 import tempfile
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,8 +19,8 @@ from stegmeter.cli.sweeps.tuning import best_trial
 from stegmeter.core.loading import loading_for_good
 from stegmeter.errors import SettingError, StegmeterError
 from stegmeter.pipeline.estimate import get_ready
-from stegmeter.pipeline.run import load_code
 from stegmeter.pipeline.settings import Settings
+from stegmeter.pipeline.warm_up import warm_up
 from stegmeter.report import text
 from stegmeter.report.cells import label_cells
 from stegmeter.report.document import Report
@@ -71,7 +70,7 @@ def _complete(sweep: Sweep, preflight: Preflight, last_run: LastRun) -> None:
     """Compute and log the cells that the store lacks, and show all. What fails joins the preflight's failures."""
     settings = preflight.first.settings
     if not sweep.multirun or "Basic" in sweep.hydra.launcher._target_:
-        IsolatedWorkers(settings.workers).warm_up(partial(load_code, preflight.passed[0].job.cells[0].methods))
+        warm_up(preflight.passed[0].job, IsolatedWorkers(settings.workers))
     logbook = _open_logbook(settings)
     known = logbook.known()
     remaining = preflight.remaining(known)

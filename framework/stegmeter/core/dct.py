@@ -95,27 +95,28 @@ def _quantise(blocks: Array, steps: Array) -> None:
 @kernel
 def _transform(source: Array, table: Array, first: Array, second: Array, rounded: bool, target: Array) -> None:
     # A row of blocks is held with the block index last, so that both passes run along long vectors.
-    columns = source.shape[1]
+    # Its side is read at run time: loops that are known to have 64 turns take seconds to compile.
+    columns, side = source.shape[1], len(table)
     tiles, halfway = np.empty((8, 8, columns)), np.empty((8, 8, columns))
     for m in range(source.shape[0]):
         for n in range(columns):
-            for k in range(8):
+            for k in range(side):
                 for l in range(8):
                     tiles[k, l, n] = source[m, n, k, l] * table[k, l]
         _multiply_and_transpose(first, tiles, rounded, halfway)
         _multiply_and_transpose(second, halfway, rounded, tiles)
         for n in range(columns):
-            for k in range(8):
+            for k in range(side):
                 for l in range(8):
                     target[m, n, k, l] = tiles[k, l, n]
 
 
 @kernel
 def _multiply_and_transpose(matrix: Array, tiles: Array, rounded: bool, product: Array) -> None:
-    for i in range(8):
+    for i in range(len(matrix)):
         a, b, c, d = matrix[i, 0], matrix[i, 1], matrix[i, 2], matrix[i, 3]
         e, f, g, h = matrix[i, 4], matrix[i, 5], matrix[i, 6], matrix[i, 7]
-        for j in range(8):
+        for j in range(len(matrix)):
             for n in range(tiles.shape[2]):
                 total = a * tiles[0, j, n] + b * tiles[1, j, n] + c * tiles[2, j, n] + d * tiles[3, j, n]
                 total += e * tiles[4, j, n] + f * tiles[5, j, n] + g * tiles[6, j, n] + h * tiles[7, j, n]

@@ -78,13 +78,15 @@ def picture_position(signature: bytes) -> float:
 
 @kernel
 def _layout(spectrum: Array) -> Array:
-    layout = np.empty((_LAYOUT_SIDE, _LAYOUT_SIDE))
+    layout = np.empty(_LAYOUT_SIDE**2, np.int16)
     for u in range(_LAYOUT_SIDE):
-        for v in range(u, _LAYOUT_SIDE):
-            layout[u, v] = max(abs(spectrum[u, v]), abs(spectrum[v, u]))
-            layout[v, u] = min(abs(spectrum[u, v]), abs(spectrum[v, u]))
-    layout[0, 0] = spectrum[0, 0]
-    return np.rint(LAYOUT_UNITS_PER_GREY_LEVEL * layout.ravel()).clip(-(2**15), 2**15 - 1).astype(np.int16)
+        for v in range(_LAYOUT_SIDE):
+            one, other = abs(spectrum[u, v]), abs(spectrum[v, u])
+            level = max(one, other) if u < v else min(one, other)
+            if u == v == 0:
+                level = spectrum[0, 0]
+            layout[u * _LAYOUT_SIDE + v] = max(-(2**15), min(np.rint(LAYOUT_UNITS_PER_GREY_LEVEL * level), 2**15 - 1))
+    return layout
 
 
 @kernel

@@ -168,6 +168,11 @@ class Method:
                 del _built[old]
         return _built[self._choice]
 
+    def rehearse(self) -> None:
+        """Run a built-in plugin on small inputs, which compiles it. A user's has been tried in `verified`."""
+        if not self._dependencies.is_users:
+            observe(self.build(), self.name)
+
     def require_unchanged(self) -> None:
         """Refuse to go on if something that the plugin depends on has changed, and note what it was seen to read."""
         self._dependencies.require_same_files()

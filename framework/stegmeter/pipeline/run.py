@@ -1,13 +1,11 @@
 """Running a job's cells: shards in parallel, then trials in parallel."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from stegmeter.core.arrays import load_compiler
 from stegmeter.errors import StegmeterError
-from stegmeter.extensions.methods import Method
 from stegmeter.pipeline.cell import Cell, Job
 from stegmeter.pipeline.footprint import in_batches, require_memory, shard_bytes, training_bytes
 from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
@@ -42,13 +40,6 @@ def run_job(job: Job, workers: Workers, prefix: str = "") -> Iterator[Result | F
         # Only some payloads may be at fault, and the cache keeps what was done.
         for cell in pending:
             yield from run_job(Job([cell]), workers, prefix)
-
-
-def load_code(methods: Sequence[Method]) -> None:
-    """Import in a worker what a job with these plugins will need. It runs none of them on an image."""
-    for method in methods:
-        method.build()
-    load_compiler()
 
 
 def preview_all(job: Job, workers: Workers) -> dict[Cell, Preview]:

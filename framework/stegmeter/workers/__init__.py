@@ -76,9 +76,9 @@ class Workers:
 class IsolatedWorkers(Workers):
     """Even a single worker is a process of its own, so that a plugin which crashes ends no sweep."""
 
-    def warm_up(self, task: Callable[[], None]) -> None:
-        """Start the workers on a task that imports what they will need, and do not wait for it."""
-        pool.warm_up(task, self.count())
+    def start(self, tasks: Sequence[Callable[[], None]]) -> None:
+        """Start a worker on each task, which loads what it will need, and wait for none."""
+        pool.start(tasks)
 
     def _stays_here(self, count: int) -> bool:
         return False

@@ -61,10 +61,10 @@ class Pool:
                 self._executor.shutdown(wait=False)
             self._executor = None
 
-    def warm_up(self, task: Callable[[], None], count: int) -> None:
-        """Give each of `count` workers a task whose end and errors do not matter."""
-        for _ in range(count):
-            self._submit(cloudpickle.dumps(process.warm_up), cloudpickle.dumps(task), count)
+    def start(self, tasks: Sequence[Callable[[], None]]) -> None:
+        """Have as many workers as tasks. What the tasks return or raise is ignored."""
+        for task in tasks:
+            self._submit(cloudpickle.dumps(process.warm_up), cloudpickle.dumps(task), len(tasks))
 
     def outputs(self, task: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Any]:
         """Yield the task's output for each item, in order, with at most `count` at work."""

@@ -112,17 +112,17 @@ def _centre(
 @kernel
 def _project(levels: Array, features: Array, by_size: Array, sizes: Array) -> Array:
     images = levels.shape[1]
-    projections, values = (
-        np.zeros((sizes.size, images), np.float32),
-        np.empty(_FEATURES_AT_ONCE * _IMAGES_AT_ONCE, np.float32),
-    )
+    projections = np.zeros((sizes.size, images), np.float32)
+    values = np.empty(_FEATURES_AT_ONCE * _IMAGES_AT_ONCE, np.float32)
     for first in range(0, features.size, _FEATURES_AT_ONCE):
         for start in range(0, images, _IMAGES_AT_ONCE):
             count = min(_IMAGES_AT_ONCE, images - start)
             for j in range(_FEATURES_AT_ONCE):
                 for i in range(count):
                     values[j * _IMAGES_AT_ONCE + i] = levels[features[first + j], np.uint64(start + i)]
-            for size in range(np.searchsorted(sizes, first, "right"), sizes.size):
+            for size in range(sizes.size):
+                if sizes[size] <= first:
+                    continue
                 for i in range(count):
                     total = np.float32(0)
                     for j in range(_FEATURES_AT_ONCE):

@@ -60,8 +60,7 @@ def _add_products(rows: Array, upper: Array) -> None:
                             upper[row, column] += np.float32(sums[place])
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _tile(typing: Any, rows: Any, i: Any, j: Any, start: Any, end: Any) -> Any:
+def _tile_signature(typing: Any, rows: Any, i: Any, j: Any, start: Any, end: Any) -> Any:
     """``rows[i : i + _TILE, start:end] @ rows[j : j + _TILE, start:end].T``, as a flat tuple."""
     return types.UniTuple(types.int32, _TILE**2)(rows, *[types.intp] * 4), _tile_code
 
@@ -93,3 +92,6 @@ def _tile_code(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
     name = f"llvm.vector.reduce.add.v{_LANES // 2}i32"
     add_up = cgutils.get_or_insert_function(code.module, ir.FunctionType(long, [pair_sums]), name)
     return context.make_tuple(code, signature.return_type, [code.call(add_up, [code.load(total)]) for total in totals])
+
+
+_tile: Any = intrinsic(_tile_signature)

@@ -63,11 +63,10 @@ class Ridge(BlockClassifier):
         with spool(blocks.shape, blocks.scratch) as levels:
             for _, block in spread.levels(blocks):
                 levels.append(block)
-            self._regress(levels, scale / spread.gain, is_stego, groups)
-        self.coef_ = self.coef_ * scale
+            self.coef_ = scale * self._regress(levels, scale / spread.gain, is_stego, groups)
 
-    def _regress(self, levels: Spool, unit: Array, is_stego: Array, groups: Array) -> None:
-        """Fit the features of which one level is worth `unit`."""
+    def _regress(self, levels: Spool, unit: Array, is_stego: Array, groups: Array) -> Array:
+        """Return the weights of the scaled features, of which one level is worth `unit`, and set the threshold."""
         rank = np.random.default_rng(self.random_state).permutation(groups.max() + 1)[groups]
         held_out = rank < max(1, _VALIDATION_SHARE * (groups.max() + 1))
         lanczos = _Lanczos(levels, unit, np.stack([~held_out, np.ones_like(held_out)]), is_stego)
@@ -82,13 +81,14 @@ class Ridge(BlockClassifier):
             if residuals[best : best + 3].max() < (1e-4 if self.penalty else 0.1):
                 break
 
-        self.coef_, self.threshold_ = np.zeros_like(unit), 0.0
+        weights, self.threshold_ = np.zeros_like(unit), 0.0
         if lanczos.steps:
             combination = lanczos.solve(1, penalties[[best]])[0][:, 0].astype(np.float32)
-            self.coef_ = combination @ lanczos.basis[1, : lanczos.steps]
+            weights = combination @ lanczos.basis[1, : lanczos.steps]
             fitted = lanczos.projections(1) @ combination
             self.threshold_ = float(fitted[is_stego].mean() + fitted[~is_stego].mean()) / 2
         self.summary_ = {"penalty": float(penalties[best]), "steps": lanczos.steps}
+        return weights
 
     def decision_function(self, X: Array) -> Array:
         """Return the regression's value, above 0 for stego."""
