@@ -6,6 +6,7 @@ import platform
 import resource
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from functools import cache
 from itertools import cycle
@@ -63,6 +64,16 @@ def remember_keys():
     """Stretch each password once. That is slow on purpose, and not what the benchmarks measure."""
     if not hasattr(framing._stretch, "cache_info"):
         framing._stretch = cache(framing._stretch)
+
+
+def cpu_seconds(function, repeats):
+    """Return the median CPU time of some calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        function()
+        times.append(time.process_time() - start)
+    return float(np.median(times))
 
 
 def children_cpu_seconds():

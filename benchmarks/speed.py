@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import classifiers
 import stegmeter
-from common import COMMAND, colour_mosaics, machine, mosaics, peers, show
+from common import COMMAND, colour_mosaics, cpu_seconds, machine, mosaics, peers, show
 from stegmeter.cli.main import main as command_line
 from stegmeter.cli.main import show_log
 from stegmeter.core.detectors import FeatureDetector
@@ -31,13 +31,12 @@ SIZES = {"128": (128, 128, 4, 64), "512": (512, 512, 3, 16), "12MP": (3000, 4000
 SUFFIXES = {"75": ".jpg", "95": ".jpg", "grey": ".pgm", "colour": ".png"}
 
 
-def cpu_seconds(function, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return float(np.median(times))
+def command_seconds(arguments):
+    def succeed():
+        if command_line([*arguments, "--workers", "1", "--overwrite"]):
+            raise SystemExit(f"failed: stegmeter {' '.join(arguments)}")
+
+    return cpu_seconds(succeed, 1)
 
 
 def steps(image):
@@ -55,14 +54,16 @@ def steps(image):
                 None,
             )
     for name, entry in plugins["embedder"].items():
-        if getattr(entry.plugin, "domain", None) is type(image) and not entry.plugin().needs_precover:
-            arguments = ["embed", "--embedder", name, "-o", f"out/{name}", "--overwrite"]
-            yield name, partial(stegmeter.embed, entry.plugin(), image, PAYLOAD), arguments
+        if name in ("premade", "balanced"):
+            continue
+        embedder = entry.plugin()
+        if embedder.domain is type(image) and not embedder.needs_precover:
+            yield name, partial(stegmeter.embed, embedder, image, PAYLOAD), ["embed", "--embedder", name, "-o", name]
     for name, entry in plugins["detector"].items():
         # A detector of both kinds of image is timed on the lossless one.
         if domains(entry.plugin)[0] is not type(image) or not issubclass(entry.plugin, FeatureDetector):
             continue
-        arguments, given = ["features", "--detector", name, "-o", "out/features.npz"], []
+        arguments, given = ["features", "--detector", name, "-o", "features.npz"], []
         if isinstance(image, stegmeter.ColourPixels):
             arguments.append("--colour")
         if issubclass(entry.plugin, stegmeter.AwareDetector):
@@ -99,7 +100,7 @@ def measure(folder, size, kind, peer, only, count):
                 theirs.setdefault(name, []).append(step())
     for name, arguments in commands.items():
         own, other = np.mean(ours[name]), np.mean(theirs[name]) if theirs.get(name, [None])[0] else None
-        whole = arguments and cpu_seconds(partial(command_line, [*arguments, str(inputs), "--workers", "1"]), 1) / given
+        whole = arguments and command_seconds([*arguments, str(inputs)]) / given
         beside = [f"{1000 * other:.1f}", f"{other / own:.{0 if other > 10 * own else 1}f}x"] if other else ["", ""]
         yield [name, size, kind, f"{1000 * own:.2f}", *beside, f"{1000 * whole:.1f}" if whole else ""]
 

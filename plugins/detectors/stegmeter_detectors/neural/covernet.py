@@ -43,6 +43,8 @@ def _soap(network: "nn.Module") -> "Optimizer":
 _RECIPE = Recipe(_soap, rate=1.0, max_gradient=1.0, unpaired_from=1.0)
 _CELL_RATE, _CELL_CROPS = 0.0015, 2
 _MAX_CROPS = 32
+# At this, further looks add a third to the scoring, and gain as much as four looks at every image.
+_DOUBT = 0.75
 
 
 class _Lesson(NamedTuple):
@@ -79,10 +81,10 @@ class _Design(NamedTuple):
 
         return ChangeFinder(CoverModel(self.side, self.guides, self.layers))
 
-    def verdict(self, is_aware: bool = True) -> "AwareVerdict":
+    def verdict(self, is_aware: bool = True, effort: float = 1.0) -> "AwareVerdict":
         from stegmeter_detectors.neural.verdict import AwareVerdict, BlindVerdict
 
-        return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model)
+        return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model, _DOUBT * effort)
 
 
 class CoverNet(NeuralDetector):
@@ -140,7 +142,7 @@ class CoverNet(NeuralDetector):
         first_stage = context.shared("cover model", learn_to_find)
         second_stage = context.shared("verdict", learn_to_judge)
         is_aware = self.is_aware(training.has_probabilities)
-        verdict = trainer.build(partial(design.verdict, is_aware), context.seed)
+        verdict = trainer.build(partial(design.verdict, is_aware, self.effort), context.seed)
         # A blind verdict has more weights, which start afresh.
         load_arrays(verdict, {**arrays_of(verdict), **second_stage})
         stages = self._cell_stages(training, validation)
@@ -149,7 +151,7 @@ class CoverNet(NeuralDetector):
         return {**weights, **first_stage, _DESIGN: np.array(design), _AWARE: np.array(is_aware)}
 
     def scorer(self, weights: Mapping[str, Array], device: str) -> Callable[[Any, Probabilities | None], float]:
-        make = partial(_Design.stored_in(weights).verdict, bool(weights[_AWARE]))
+        make = partial(_Design.stored_in(weights).verdict, bool(weights[_AWARE]), self.effort)
         return self._trainer(device).scorer(make, weights)
 
     def cover_model(self, weights: Mapping[str, Array], device: str = "cpu") -> Callable[[Any], tuple[Array, Array]]:

@@ -1,6 +1,8 @@
 """covernet's two objectives: which values were changed, and whether any were."""
 
 import math
+from functools import reduce
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from stegmeter import Array, planes_of
 from stegmeter_detectors.neural.classifier import verdict_losses
 from stegmeter_detectors.neural.cover_model import FEATURES, CoverModel, Ratios, normalised
 from stegmeter_detectors.neural.loop import Learner, ScoringLearner
-from stegmeter_detectors.neural.patches import Patch, as_values, patches_of
+from stegmeter_detectors.neural.patches import Patch, as_values, mirrored, patches_of
 from stegmeter_detectors.neural.planes import Probabilities, tiles
 from stegmeter_detectors.neural.stream import CropPair, stack
 
@@ -22,6 +24,8 @@ _MIN_CHANCE, _MAX_CHANCE = 1e-9, 0.34
 _MAX_LOGIT = 20.0
 _BLIND_LOG_ODDS = -4.0
 _REGION_BLOCKS = 4
+# The axes that each look at an image flips.
+_LOOKS = (), (0, 1), (0,), (1,)
 _IMAGE_WEIGHT, _REGION_WEIGHT, _CHANGE_WEIGHT = 0.25, 1.5, 1.0
 
 
@@ -66,17 +70,27 @@ class _Tally(NamedTuple):
     expected_changes: Tensor
 
 
+class _Look(NamedTuple):
+    """An image's score, and how large that would be if its blocks' votes had random signs."""
+
+    score: float
+    noise: float
+
+
 def _score(votes: Tensor, expected_changes: Tensor) -> Tensor:
     # By the square root, noise has the same size in every image.
     return votes / (expected_changes + 1).sqrt()
 
 
 class AwareVerdict(ScoringLearner):
-    """The second stage: each block votes, with the weight of the changes that the embedder would make in it."""
+    """The second stage: each block votes, with the weight of the changes that the embedder would make in it.
 
-    def __init__(self, cover_model: CoverModel) -> None:
+    A score within `doubt` times its noise of 0 is a close call.
+    """
+
+    def __init__(self, cover_model: CoverModel, doubt: float) -> None:
         super().__init__()
-        self.cover_model = cover_model
+        self.cover_model, self.doubt = cover_model, doubt
         self.hidden = nn.Linear(FEATURES + cover_model.slope.out_features + 1, _HIDDEN)
         self.vote = nn.Linear(_HIDDEN, 1)
         nn.init.zeros_(self.vote.weight)
@@ -109,14 +123,25 @@ class AwareVerdict(ScoringLearner):
         return {"loss": loss, "verdict_loss": verdict["loss"], "error": verdict["error"]}
 
     def score(self, image: Any, probabilities: Probabilities | None, device: torch.device) -> float:
+        # The network errs differently on each mirror image, so a close call gets further looks.
+        patches, scores = patches_of(image, probabilities), []
+        for flips in _LOOKS:
+            look = self._look([reduce(mirrored, flips, patch) for patch in patches], device)
+            scores.append(look.score)
+            if abs(fmean(scores)) >= self.doubt * look.noise / math.sqrt(len(scores)):
+                break
+        return fmean(scores)
+
+    def _look(self, patches: list[Patch], device: torch.device) -> _Look:
         tallies = []
-        for patch in patches_of(image, probabilities):
+        for patch in patches:
             for rows, columns in tiles(patch.values.shape, _TILE_BLOCKS):
                 tile = stack([patch.part(rows, columns)], device)
                 ratios = self.cover_model(tile)
                 tallies.append(self._tally(ratios, self.prior(tile, ratios)))
-        votes = torch.stack([tally.votes.sum() for tally in tallies]).sum()
-        return _score(votes, torch.cat([tally.expected_changes for tally in tallies]).sum()).item()
+        expected_changes = torch.cat([tally.expected_changes for tally in tallies]).sum()
+        votes = _score(torch.cat([tally.votes.flatten() for tally in tallies]), expected_changes)
+        return _Look(votes.sum().item(), votes.square().sum().sqrt().item())
 
     def _tally(self, ratios: Ratios, prior: Tensor) -> _Tally:
         odds = prior.exp()
@@ -133,8 +158,8 @@ class AwareVerdict(ScoringLearner):
 class BlindVerdict(AwareVerdict):
     """For stegos without probabilities. It learns them, by predicting from a cover where its stego will differ."""
 
-    def __init__(self, cover_model: CoverModel) -> None:
-        super().__init__(cover_model)
+    def __init__(self, cover_model: CoverModel, doubt: float) -> None:
+        super().__init__(cover_model, doubt)
         size = cover_model.slope.out_features
         self.channel = nn.Linear(FEATURES, size)
         nn.init.zeros_(self.channel.weight)
