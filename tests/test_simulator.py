@@ -6,6 +6,7 @@ from scipy.optimize import brentq
 
 import stegmeter
 from stegmeter import PayloadError, Pixels, PluginError
+from stegmeter.core.simulator import Directions, draw_changes
 from support import entropy, jpeg, photo
 
 COVER = Pixels(photo(0, 100, 120).clip(1, 254), name="cover.png")
@@ -128,3 +129,11 @@ def test_one_seed_gives_each_image_its_own_changes():
 
 def test_payload_zero_changes_nothing():
     assert np.array_equal(stegmeter.embed(stegmeter.embedder("crf"), jpeg(), 0).values, jpeg().values)
+
+
+def test_drawing_in_parts_uses_the_generators_stream_in_order():
+    values, third = np.random.default_rng(0).integers(0, 256, (300, 301)), np.full((300, 301), 1 / 3)
+    uniform = np.random.default_rng(1).random(values.shape)
+    steps = np.where(uniform < 1 / 3, 1, -1) * (uniform < 2 / 3)
+    expected = np.where((values + steps < 0) | (values + steps > 255), values - steps, values + steps)
+    assert np.array_equal(draw_changes(values, Directions(third, third), (0, 255), np.random.default_rng(1)), expected)

@@ -13,7 +13,7 @@ from stegmeter.core.domains import Domain
 from stegmeter.core.keystream import Key
 from stegmeter.core.outputs import ArrayOrPair, checked_pair, checked_solution, legal_costs
 from stegmeter.core.parameters import Plugin
-from stegmeter.core.simulator import Directions, gibbs_probabilities, sample_changes
+from stegmeter.core.simulator import Directions, draw_changes, gibbs_probabilities
 
 HEADER_BYTES = 16
 
@@ -120,7 +120,7 @@ class ProbabilityEmbedder(Embedder):
         """Simulate optimal coding."""
         pair = checked_pair(self.probabilities(analysis, bits), image, "probabilities")
         carried = checked_solution(pair, bits).bits
-        return Embedding(sample_changes(image.values, pair, image.limits, rng.random(image.values.size)), carried)
+        return Embedding(draw_changes(image.values, pair, image.limits, rng), carried)
 
 
 class CostEmbedder(ProbabilityEmbedder):

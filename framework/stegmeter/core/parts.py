@@ -12,7 +12,7 @@ from stegmeter.core.arrays import Array
 from stegmeter.core.colour import AnyImage
 from stegmeter.core.embedders import Embedding
 from stegmeter.core.laws import Law, Partition, Progress
-from stegmeter.core.simulator import CapacityError, Directions, sample_changes, ternary_entropy
+from stegmeter.core.simulator import CapacityError, Directions, draw_changes, sample_changes, ternary_entropy
 
 # A part whose share is below this carries nothing.
 _NEGLIGIBLE_BITS = 1e-6
@@ -99,9 +99,7 @@ def simulate(law: Law, bits: float, rng: np.random.Generator) -> Embedding:
     image = law.image
     if not law.partitions:
         probabilities, carried = law.solve(bits)
-        return Embedding(
-            sample_changes(image.values, probabilities, image.limits, rng.random(image.values.size)), carried
-        )
+        return Embedding(draw_changes(image.values, probabilities, image.limits, rng), carried)
     values, uniform, carried = image.values.flatten(), rng.random(image.values.size), 0.0
     for places, probabilities, _ in parts_of(law, bits, values):
         values[places] = sample_changes(values[places], probabilities, image.limits, uniform[places])

@@ -37,6 +37,7 @@ _FORBIDDEN_ENERGY = 80.0
 _RUN = 512
 # A tilted sum is at most 1 + 2 exp(20), of which only 32 fit. Odds of exp(20) already make a change certain.
 _TILTED_RUN, _LOWEST_ENERGY = 32, -20.0
+_DRAWS_AT_ONCE = 2**15
 
 
 class Directions(NamedTuple):
@@ -252,16 +253,27 @@ def _dot(first: Array, second: Array) -> float:
     return total
 
 
+def draw_changes(values: Array, probabilities: Directions, limits: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Do `sample_changes` with the generator's next draws, a few at a time so that they stay in the cache."""
+    flat, (plus, minus) = values.ravel(), probabilities.at(slice(None))
+    changed = np.empty(flat.size, np.int32)
+    for start in range(0, flat.size, _DRAWS_AT_ONCE):
+        part = slice(start, start + _DRAWS_AT_ONCE)
+        _apply(flat[part], plus[part], minus[part], rng.random(flat[part].size), *limits, changed[part])
+    return changed.reshape(values.shape)
+
+
 def sample_changes(values: Array, probabilities: Directions, limits: tuple[int, int], uniform: Array) -> Array:
     """Change each value as its uniform draw says. A change that would leave `limits` goes the other way."""
-    plus, minus = (side.ravel() for side in probabilities)
-    return _apply(values.ravel(), plus, minus, uniform, *limits).reshape(values.shape)
+    changed = np.empty(values.shape, np.int32)
+    _apply(values.ravel(), *probabilities.at(slice(None)), uniform, *limits, changed.ravel())
+    return changed
 
 
 @kernel
-def _apply(values: Array, plus: Array, minus: Array, uniform: Array, low: int, high: int) -> Array:
-    changed = np.empty(values.size, np.int32)
+def _apply(values: Array, plus: Array, minus: Array, uniform: Array, low: int, high: int, changed: Array) -> None:
     for i in range(values.size):
-        step = 1 if values[i] <= low or (uniform[i] < plus[i] and values[i] < high) else -1
+        # Unlike `and` and `or`, these do not branch, so the loop vectorises.
+        goes_up = (values[i] <= low) | ((uniform[i] < plus[i]) & (values[i] < high))
+        step = 1 if goes_up else -1
         changed[i] = values[i] + (step if uniform[i] < plus[i] + minus[i] else 0)
-    return changed
