@@ -127,6 +127,13 @@ def test_a_list_of_names_is_read_as_people_save_it(jpeg_covers, tmp_path):
         evaluate({"path": jpeg_covers, "names": "names.txt"})
 
 
+def test_an_accent_matches_however_the_system_stores_it(tmp_path):
+    folder = make_covers(tmp_path / "covers", 5)
+    (folder / "0.jpg").rename(folder / "e\N{COMBINING ACUTE ACCENT}.jpg")
+    write(tmp_path / "names.txt", "\N{LATIN SMALL LETTER E WITH ACUTE}\n1\n2\n3")
+    assert evaluate({"path": folder, "names": "names.txt"}).covers.count == 4
+
+
 def names_in(result):
     return set(np.load(io.BytesIO(result.attachments["scores.npz"]))["names"])
 

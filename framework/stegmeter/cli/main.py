@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import logging
 import os
 import signal
@@ -61,6 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run_and_exit() -> NoReturn:
     """Be the whole process."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # A label that the terminal cannot show must not cost the table.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
     # What is left needs no search for garbage, which would take longer than the rest of the exit.
     gc.freeze()

@@ -1,5 +1,6 @@
 """`covers.names`: a text file that lists the files to use."""
 
+import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
@@ -18,15 +19,15 @@ def listed_names(source: Source, listing: Path) -> list[str]:
     except UnicodeDecodeError:
         raise SettingError(f"the list of names {listing} is not text in UTF-8; save it as that") from None
 
-    present = set(source.names())
-    by_stem = defaultdict(list)
-    for name in sorted(present):
-        by_stem[without_suffix(name)].append(name)
+    by_name, by_stem = defaultdict(list), defaultdict(list)
+    for name in source.names():
+        by_name[_composed(name)].append(name)
+        by_stem[without_suffix(_composed(name))].append(name)
 
     chosen, missing = set(), []
     for line in filter(None, map(str.strip, lines)):
-        name = PurePosixPath(line.replace("\\", "/")).as_posix()
-        matches = [name] if name in present else by_stem[name]
+        name = PurePosixPath(_composed(line).replace("\\", "/")).as_posix()
+        matches = by_name[name] if by_name[name] else by_stem[name]
         if len(matches) > 1:
             raise SettingError(f"{line!r} in {listing} could be {' or '.join(matches)}; write the whole name")
         if not matches and not line.startswith("#"):
@@ -43,3 +44,8 @@ def listed_names(source: Source, listing: Path) -> list[str]:
 def without_suffix(name: str) -> str:
     """Return a file's name without its extension."""
     return PurePosixPath(name).with_suffix("").as_posix()
+
+
+def _composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, and editors do not."""
+    return unicodedata.normalize("NFC", name)
