@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import stegmeter
 from neural_support import Context, MemoryPairs, ShortCoverNet, colour_jpeg, colour_pixels, error, scores, smooth
 from stegmeter_detectors.neural.judgement import Judge
+from stegmeter_detectors.neural.reference import Reference
 from support import jpeg, photo
 
 torch = pytest.importorskip("torch")
@@ -65,7 +66,7 @@ def test_each_image_of_a_pair_has_its_own_probabilities():
 
 
 def test_simulated_changes_follow_their_chances():
-    cutter = SimulatedCrops(8, stegmeter.embedder("uerd"), flattening=0.5, count=40)
+    cutter = SimulatedCrops(8, Reference(stegmeter.embedder("uerd"), 0.4), flattening=0.5, count=40)
     crops = cutter(MemoryPairs([jpeg()]), 0, 1, np.random.default_rng(0))
     changes = np.array([pair.stego.values - pair.cover.values for pair in crops])
     chances = np.array([pair.stego.chances for pair in crops])

@@ -6,6 +6,7 @@ covers look like, which serves every embedder and payload. A verdict on whole im
 fine-tunes both.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
@@ -18,6 +19,7 @@ from stegmeter import Array, Duration, Jpeg, ModelError, Pairs, Training, planes
 from stegmeter_detectors.neural.base import Count, NeuralDetector, Side
 from stegmeter_detectors.neural.planes import BLOCK, Probabilities, crop_side, typical_side
 from stegmeter_detectors.neural.recipe import Recipe
+from stegmeter_detectors.neural.reference import Reference
 from stegmeter_embedders.juniward import JUniward
 from stegmeter_embedders.suniward import SUniward
 
@@ -41,19 +43,24 @@ def _soap(network: "nn.Module") -> "Optimizer":
 
 # There is no batch normalisation, so pairs cannot leak through a batch and need not be parted.
 _RECIPE = Recipe(_soap, rate=1.0, max_gradient=1.0, unpaired_from=1.0)
-_CELL_RATE, _CELL_CROPS = 0.0015, 2
+_CELL_RATE, _CELL_CROPS = 0.0005, 2
 _MAX_CROPS = 32
+_LEAST_SCALED_EFFORT = 0.25
 # At this, further looks add a third to the scoring, and gain as much as four looks at every image.
 _DOUBT = 0.75
 
 
 class _Lesson(NamedTuple):
-    """A stage that all cells share. See `SimulatedCrops` for its flattening, and its crops of each cover."""
+    """A stage that all cells share. It takes so many `crops` of each cover; see `Reference` for its `flattening`."""
 
     steps: int
     rate: float
     flattening: float
     crops: int
+
+
+# Changes to pixels are far harder to see, and at 0.4 bpp a small crop teaches next to nothing.
+_FOR_JPEG, _FOR_PIXELS = Reference(JUniward(), 0.4), Reference(SUniward(), 0.8)
 
 
 def _require_odd(layers: int) -> int:
@@ -99,11 +106,11 @@ class CoverNet(NeuralDetector):
     """
 
     name = "covernet"
-    steps: ClassVar[int] = 1200
-    finding: ClassVar[_Lesson] = _Lesson(steps=9600, rate=0.006, flattening=0.5, crops=8)
-    judging: ClassVar[_Lesson] = _Lesson(steps=5400, rate=0.003, flattening=0.9, crops=2)
+    steps: ClassVar[int] = 500
+    finding: ClassVar[_Lesson] = _Lesson(steps=5600, rate=0.003, flattening=0.5, crops=8)
+    judging: ClassVar[_Lesson] = _Lesson(steps=3000, rate=0.001, flattening=0.9, crops=2)
 
-    batch: Count = 4
+    batch: Count = 8
     crop: Side = 128
     layers: Annotated[Count, AfterValidator(_require_odd)] = 5
     aware: bool = True
@@ -191,15 +198,18 @@ class CoverNet(NeuralDetector):
         crop = self._crop_blocks(training) * self._design(training).side
         return min(max(round(least * typical_side(training) / (2 * crop)), least), _MAX_CROPS)
 
+    def _recipe(self, rate: float) -> Recipe:
+        """Noise moves the weights by the rate times the root of the steps, so a longer run takes a lower rate."""
+        return _RECIPE.faster(rate / math.sqrt(max(self.effort, _LEAST_SCALED_EFFORT)))
+
     def _shared_stage(self, training: Pairs, lesson: _Lesson) -> "Stage":
         from stegmeter_detectors.neural.loop import Stage
         from stegmeter_detectors.neural.patches import SimulatedCrops
 
-        reference = JUniward() if isinstance(planes_of(training.cover(0))[0], Jpeg) else SUniward()
-        cutter = SimulatedCrops(
-            self._crop_blocks(training), reference, lesson.flattening, self._crop_count(training, lesson.crops)
-        )
-        recipe = _RECIPE.faster(lesson.rate * self.rate)
+        reference = _FOR_JPEG if isinstance(planes_of(training.cover(0))[0], Jpeg) else _FOR_PIXELS
+        count = self._crop_count(training, lesson.crops)
+        cutter = SimulatedCrops(self._crop_blocks(training), reference, lesson.flattening, count)
+        recipe = self._recipe(lesson.rate).faster(self.rate)
         return Stage(training, None, cutter, recipe, self._scaled(lesson.steps), self.batch)
 
     def _cell_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
@@ -210,7 +220,7 @@ class CoverNet(NeuralDetector):
             self.is_aware(training.has_probabilities),
             self._crop_count(training, _CELL_CROPS),
         )
-        return self._stages(training, validation, cutter, _RECIPE.faster(_CELL_RATE))
+        return self._stages(training, validation, cutter, self._recipe(_CELL_RATE))
 
 
 @stegmeter.hookimpl

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import stegmeter
-from stegmeter import Array, Jpeg, Pairs, PayloadError, ProbabilityEmbedder, planes_of
+from stegmeter import Array, Jpeg, Pairs, planes_of
 from stegmeter_detectors.neural.planes import (
     BLOCK,
     Plane,
@@ -17,6 +16,7 @@ from stegmeter_detectors.neural.planes import (
     resample,
     window,
 )
+from stegmeter_detectors.neural.reference import Reference
 from stegmeter_detectors.neural.stream import CropPair
 
 PIXEL_BLOCK = 4
@@ -24,8 +24,6 @@ ROLES = 3
 
 _MID_GREY = 128
 _CANDIDATE_CROPS = 2
-_REFERENCE_PAYLOAD = 0.4
-_MAX_CHANCE = 1 / 3
 
 
 class Patch(NamedTuple):
@@ -136,19 +134,16 @@ class EmbeddedCrops:
 
 @dataclass(frozen=True)
 class SimulatedCrops:
-    """Crops of covers, each with fresh changes where a reference embedder would make them.
-
-    Its log-odds are multiplied by `flattening`. Below 1, that raises the payload: more changes, so more labels.
-    """
+    """Crops of covers, each with fresh changes where a reference embedder would make them."""
 
     side: int
-    reference: ProbabilityEmbedder
+    reference: Reference
     flattening: float
     count: int
 
     def __call__(self, pairs: Pairs, index: int, draw: int, rng: np.random.Generator) -> list[CropPair[Patch]]:
         cover = pairs.cover(index)
-        chances = np.concatenate([self._chances(plane).ravel() for plane in planes_of(cover)])
+        chances = np.concatenate([self.reference.chances(plane, self.flattening).ravel() for plane in planes_of(cover)])
         chances = chances.reshape(cover.values.shape)
         patches = patches_of(cover, (chances, chances))
         activity = [patch.chances.sum((2, 3)) for patch in patches]
@@ -159,16 +154,6 @@ class SimulatedCrops:
             changes = (uniform < crop.chances).astype(np.int16) - (uniform > 1 - crop.chances)
             crops.append(CropPair(crop, crop._replace(values=crop.values + changes)))
         return crops
-
-    def _chances(self, plane: Plane) -> Array:
-        try:
-            plus, minus = stegmeter.probabilities(self.reference, plane, _REFERENCE_PAYLOAD)
-        except PayloadError:
-            # A plane that is nearly flat has nothing to teach.
-            return np.zeros(plane.values.shape, np.float32)
-        chances = np.minimum((plus + minus) / 2, _MAX_CHANCE).astype(np.float32)
-        odds = (chances / (1 - 2 * chances)) ** self.flattening
-        return np.asarray(odds / (1 + 2 * odds))
 
 
 class _Place(NamedTuple):
