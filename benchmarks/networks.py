@@ -20,7 +20,7 @@ from stegmeter_detectors.neural.srnet import SRNet, Widths, plain_layer
 
 PRUNED = Widths(inner=(14, 8, 8, 9, 15, 13, 16, 19, 25, 25), outer=(14, 19, 19, 25, 25))
 NORM_NAMES = {"weight": "gamma", "bias": "beta", "running_mean": "moving_mean", "running_var": "moving_variance"}
-STEPS = {"srnet": 250, "sca_srnet": 250, "jxunet": 300, "xunet": 1000, "efficientnet": 250}
+STEPS = {"srnet": 400, "sca_srnet": 400, "jxunet": 1200, "xunet": 1000, "efficientnet": 250}
 
 
 def pruned_srnet(weights):
@@ -82,7 +82,7 @@ if __name__ == "__main__":
     first.add_argument("--limit", type=int, default=1000)
     second.add_argument("names", nargs="*")
     second.add_argument("--embedder", default="uerd")
-    second.add_argument("--payload", type=float, default=2.0)
+    second.add_argument("--payload", type=float, default=2.4)
     options = parser.parse_args()
     torch.set_num_threads(1)
     print(machine())
