@@ -1,4 +1,4 @@
-"""Measure the attacks on lossless covers, and maxSRMd2 beside SRM against WOW.
+"""Measure the attacks on lossless covers.
 
 The default thresholds come from the first half of UCID, so every rate here is for the second half.
 """
@@ -64,28 +64,13 @@ def compatibility(covers):
     show(table, ["RJCA at quality", "covers", "UERD at 0.4", "P_E, trained"])
 
 
-def awareness(covers, side):
-    wow, srm, aware = stegmeter.embedder("wow"), stegmeter.detector("srm"), stegmeter.detector("maxsrmd2")
-    crops = [centre(cover, side) for cover in covers]
-    stegos = stegos_of(crops, "wow", PAYLOAD)
-    plain = errors(rows_of(srm.extract, crops, stegos), "fld_ensemble")
-    rows = rows_of(lambda image: aware.extract(image, stegmeter.probabilities(wow, image, PAYLOAD)), crops, stegos)
-    weighted = errors(rows, "fld_ensemble")
-    gain = plain - weighted
-    margin = 1.96 * gain.std() / np.sqrt(gain.size)
-    print(f"P_E against WOW at {PAYLOAD} bpp: SRM {plain.mean():.1%}, maxSRMd2 {weighted.mean():.1%}.")
-    print(f"The gain is {100 * gain.mean():.1f} ± {100 * margin:.1f} points (95 %, over pairs).")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=Path, required=True, help="a folder of lossless images, at least 256 x 256")
-    parser.add_argument("--side", type=int, default=128, help="the size of the crops for the rich models")
     options = parser.parse_args()
     covers = list(read_folder(options.images))
     replacement(covers)
     compatibility(covers)
-    awareness(covers, options.side)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ _SHARES = np.array([0.25, 0.5, *range(1, 13)]) / 12
 # of learners, sizes beyond this multiple of the best are dropped; but not the cheap ones, as the best may be a fluke.
 _HEADROOM = {8: 2.0, 25: 1.25, 50: 1.0}
 _ALWAYS_KEPT = 1 / 3
+# The authors' range of the out-of-bag error at which to stop. It and the headroom suit about so many pairs.
+_SETTLED, _USUAL_PAIRS = 0.005, 4900
 # What one of the scatter's multiplications in 16 bits is worth in float32.
 _INTEGER_COST = 0.4
 _USUAL_SHARE = 0.75
@@ -85,7 +87,7 @@ class FldEnsemble(BlockClassifier):
             history.append((1 - np.sign(np.where(is_stego, votes, -votes)).mean(axis=1)) / 2)
             learners.append((features, weights, thresholds))
             if headroom := _HEADROOM.get(len(learners)):
-                kept = sizes <= max(headroom * sizes[history[-1].argmin()], always_kept)
+                kept = sizes <= max(headroom * _noisiness(pairs) * sizes[history[-1].argmin()], always_kept)
                 sizes, votes, history = sizes[kept], votes[kept], [errors[kept] for errors in history]
 
         best = int(history[-1].argmin())
@@ -120,8 +122,12 @@ class FldEnsemble(BlockClassifier):
         if self.learners or not _MIN_LEARNERS <= len(history) < _MAX_LEARNERS:
             return len(history) >= (self.learners or _MAX_LEARNERS)
         recent = np.array(history[-50:])[:, history[-1].argmin()]
-        # The authors' 0.005 suits 5,000 pairs. With fewer, the out-of-bag error is noisier than that.
-        return bool(np.ptp(np.convolve(recent, np.ones(5) / 5, "valid")) < max(0.005, 0.35 / np.sqrt(pairs)))
+        return bool(np.ptp(np.convolve(recent, np.ones(5) / 5, "valid")) < _SETTLED * _noisiness(pairs))
+
+
+def _noisiness(pairs: int) -> float:
+    """How many times noisier the out-of-bag error is than with the usual number of pairs, or 1 if it is not."""
+    return max(float(np.sqrt(_USUAL_PAIRS / pairs)), 1.0)
 
 
 @stegmeter.hookimpl
