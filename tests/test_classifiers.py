@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import stegmeter
 from stegmeter_detectors.classifiers import gram
-from stegmeter_detectors.classifiers.base import Spread, best_thresholds
+from stegmeter_detectors.classifiers.base import Scaling, best_thresholds
 from stegmeter_detectors.classifiers.discriminants import Columns
 
 MULTIVARIATE = ["fld_ensemble", "ridge", "svm"]
@@ -75,10 +75,10 @@ def test_one_factorisation_gives_the_fisher_discriminant_at_every_size():
     draws = np.random.default_rng(0).integers(0, 3, 200)[groups]
     features, sizes = np.random.default_rng(0).permutation(30), np.array([3, 17, 30])
     blocks = stegmeter.FeatureBlocks.of(rows)
-    spread = Spread.of(blocks)
-    columns = Columns.of(blocks, spread, is_stego)
+    scaling = Scaling.of(blocks)
+    columns = Columns.of(blocks, scaling, is_stego)
     of_levels = columns.discriminants(features, draws, sizes)
-    weights = of_levels * spread.gain[features, None]
+    weights = of_levels * scaling.gain[features, None]
     for size, found in zip(sizes, weights.T, strict=True):
         covers, stegos = (rows[side][:, features[:size]].repeat(draws[side], axis=0) for side in (~is_stego, is_stego))
         scatter = np.cov(covers.T, bias=True) + np.cov(stegos.T, bias=True)

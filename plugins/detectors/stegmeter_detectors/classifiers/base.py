@@ -79,7 +79,7 @@ class BlockClassifier(PairedClassifier):
         raise NotImplementedError
 
 
-class Spread(NamedTuple):
+class Scaling(NamedTuple):
     """Each feature's mean, one over its standard deviation (0 if it is constant), and the gain that fills int16."""
 
     mean: Array
@@ -87,7 +87,7 @@ class Spread(NamedTuple):
     gain: Array
 
     @classmethod
-    def of(cls, blocks: FeatureBlocks) -> "Spread":
+    def of(cls, blocks: FeatureBlocks) -> "Scaling":
         """Measure the features in one pass."""
         count, features = blocks.shape
         # Measured from the first row, a constant feature is exactly 0.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from stegmeter import Array, FeatureBlocks, kernel
-from stegmeter_detectors.classifiers.base import Spread
+from stegmeter_detectors.classifiers.base import Scaling
 from stegmeter_detectors.classifiers.gram import MAX_NORM, gram, zero_rows
 
 # Added to the diagonal of standardised features' scatter, until it can be factorised.
@@ -30,12 +30,12 @@ class Columns(NamedTuple):
     is_stego: Array
 
     @classmethod
-    def of(cls, blocks: FeatureBlocks, spread: Spread, is_stego: Array) -> "Columns":
+    def of(cls, blocks: FeatureBlocks, scaling: Scaling, is_stego: Array) -> "Columns":
         """Read the features."""
         levels = np.empty(blocks.shape[::-1], np.int16)
-        for rows, block in spread.levels(blocks):
+        for rows, block in scaling.levels(blocks):
             _transpose(block, rows.start, levels)
-        return cls(levels, spread.scale / spread.gain, is_stego)
+        return cls(levels, scaling.scale / scaling.gain, is_stego)
 
     def discriminants(self, features: Array, draws: Array, sizes: Array) -> Array:
         """Return weights for the levels, with a column for each size: the discriminant on so many leading features."""

@@ -7,7 +7,7 @@ import numpy as np
 
 import stegmeter
 from stegmeter import Array, FeatureBlocks
-from stegmeter_detectors.classifiers.base import BlockClassifier, Spread, best_thresholds
+from stegmeter_detectors.classifiers.base import BlockClassifier, Scaling, best_thresholds
 from stegmeter_detectors.classifiers.discriminants import Columns
 
 _MIN_LEARNERS, _MAX_LEARNERS = 25, 500
@@ -64,10 +64,10 @@ class FldEnsemble(BlockClassifier):
     def _learn(self, blocks: FeatureBlocks, is_stego: Array, groups: Array) -> None:
         self._require_positive("d_sub", "learners", "max_d_sub")
         rng = np.random.default_rng(self.random_state)
-        spread = Spread.of(blocks)
-        self.mean_ = spread.mean
-        varying = np.flatnonzero(spread.scale) if spread.scale.any() else np.arange(1)
-        columns, pairs = Columns.of(blocks, spread, is_stego), int(groups.max()) + 1
+        scaling = Scaling.of(blocks)
+        self.mean_ = scaling.mean
+        varying = np.flatnonzero(scaling.scale) if scaling.scale.any() else np.arange(1)
+        columns, pairs = Columns.of(blocks, scaling, is_stego), int(groups.max()) + 1
         sizes = self._sizes(varying.size, pairs)
         always_kept = _ALWAYS_KEPT * sizes[-1]
 
@@ -93,7 +93,7 @@ class FldEnsemble(BlockClassifier):
         best = int(history[-1].argmin())
         self.coef_ = np.zeros((len(learners), blocks.shape[1]), np.float32)
         for row, (features, weights, _) in zip(self.coef_, learners, strict=True):
-            row[features] = weights[:, best] * spread.gain[features]
+            row[features] = weights[:, best] * scaling.gain[features]
         self.thresholds_ = np.array([thresholds[best] for _, _, thresholds in learners])
         self.summary_ = {"d_sub": int(sizes[best]), "L": len(learners), "oob_error": float(history[-1][best])}
 

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import stegmeter
 from stegmeter import Array, FeatureBlocks, kernel
-from stegmeter_detectors.classifiers.base import BlockClassifier, Spread
+from stegmeter_detectors.classifiers.base import BlockClassifier, Scaling
 from stegmeter_detectors.classifiers.spool import HELD_BYTES, Spool, spool
 
 _PENALTIES = np.logspace(2, -6, 33)
@@ -55,15 +55,15 @@ class Ridge(BlockClassifier):
     def _learn(self, blocks: FeatureBlocks, is_stego: Array, groups: Array) -> None:
         self._require_positive("max_steps")
         self._require_positive("penalty", kind=Real)
-        spread = Spread.of(blocks)
-        self.mean_ = spread.mean
+        scaling = Scaling.of(blocks)
+        self.mean_ = scaling.mean
         # Rare bins are noisy, so full standardisation weighs them too much: it cost a point of error.
-        deviation = 1 / spread.scale[spread.scale > 0]
-        scale = np.sqrt(spread.scale / (deviation.mean() if deviation.size else 1))
+        deviation = 1 / scaling.scale[scaling.scale > 0]
+        scale = np.sqrt(scaling.scale / (deviation.mean() if deviation.size else 1))
         with spool(blocks.shape, blocks.scratch) as levels:
-            for _, block in spread.levels(blocks):
+            for _, block in scaling.levels(blocks):
                 levels.append(block)
-            self.coef_ = scale * self._regress(levels, scale / spread.gain, is_stego, groups)
+            self.coef_ = scale * self._regress(levels, scale / scaling.gain, is_stego, groups)
 
     def _regress(self, levels: Spool, unit: Array, is_stego: Array, groups: Array) -> Array:
         """Return the weights of the scaled features, of which one level is worth `unit`, and set the threshold."""
