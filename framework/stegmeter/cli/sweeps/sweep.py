@@ -1,5 +1,6 @@
 """A sweep: its jobs' configs before any job starts, and their launch. A plain run is a sweep of one."""
 
+import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -161,7 +162,7 @@ def _no_task(config: DictConfig) -> float:
 def _call_hydra(task: Callable[[DictConfig], float], arguments: list[str]) -> None:
     # Otherwise Hydra prints an error's traceback and exits.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    with _as_command_line(arguments), restoring_logs():
+    with _as_command_line(arguments), _help_unchecked(), restoring_logs():
         hydra.main(str(configs.CONF), configs.PRIMARY, version_base=None)(task)()
 
 
@@ -172,3 +173,13 @@ def _as_command_line(arguments: list[str]) -> Iterator[None]:
         yield
     finally:
         sys.argv = real
+
+
+@contextmanager
+def _help_unchecked() -> Iterator[None]:
+    """Hydra 1.3 gives one flag a lazy object for its help, which argparse's check of help texts rejects."""
+    argparse.ArgumentParser._check_help = lambda self, action: None  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        del argparse.ArgumentParser._check_help  # type: ignore[attr-defined]
