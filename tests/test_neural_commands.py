@@ -1,11 +1,14 @@
 """Networks as ordinary detectors."""
 
 import json
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
 import stegmeter
-from neural_support import ShortCoverNet, smooth
+from neural_support import ShortCoverNet, same_weights, smooth
 from support import ROOT, cells, save
 
 pytest.importorskip("torch")
@@ -53,6 +56,54 @@ def test_the_example_network_trains_and_detects(cli, covers, tmp_path):
     save(stegmeter.embed(stegmeter.embedder("lsbm"), cover, 1.0).pixels, tmp_path / "suspects/marked.png")
     clean, marked = json.loads(cli("detect", "-p", plugin, "model", "suspects", "--format", "json").stdout)
     assert clean["score"] < 0 < marked["score"]
+
+
+LOADED = """
+import stegmeter
+from my_network import Small
+
+class Loaded(Small):
+    name = "loaded"
+    loaders: int = 0
+
+    def train(self, training, validation, context):
+        from stegmeter_detectors.neural import loop
+
+        loop.loader_count = lambda device: self.loaders
+        return super().train(training, validation, context)
+
+class Flat(stegmeter.CostEmbedder):
+    name = "flat"
+    domain = stegmeter.Pixels
+
+    def costs(self, image):
+        return 0.0 * image.values + 1
+
+@stegmeter.hookimpl
+def stegmeter_detectors():
+    return [Loaded]
+
+@stegmeter.hookimpl
+def stegmeter_embedders():
+    return [Flat]
+"""
+SCRIPT = """
+print("started")
+detector = Loaded(loaders=1, effort=0.05, batch=4, rate=10)
+model = stegmeter.train(detector=detector, embedder=Flat, payload=1, covers="covers", workers=1, output="by_script")
+"""
+
+
+def test_loader_processes_serve_a_plugin_file_and_a_script_without_a_main_guard(cli, covers, tmp_path):
+    (tmp_path / "my_network.py").write_text((ROOT / "examples/my_network.py").read_text())
+    (tmp_path / "loaded.py").write_text(LOADED)
+    keys = ["detector=loaded", "detector.loaders=1", "detector.effort=0.05", "detector.batch=4", "detector.rate=10"]
+    cli("train", "-p", "loaded.py", *keys, "embedder=flat", "payload=1", f"covers.path={covers}", "-o", "by_command")
+    (tmp_path / "script.py").write_text(LOADED + SCRIPT)
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == "started\n"
+    first, second = (np.load(tmp_path / name / "arrays.npz") for name in ("by_command", "by_script"))
+    assert same_weights(first, second)
 
 
 def test_a_failed_training_leaves_no_result(cli, covers):

@@ -15,7 +15,7 @@ from stegmeter_detectors.neural.judgement import Judge, Scores
 
 torch = pytest.importorskip("torch")
 
-from stegmeter_detectors.neural import loop, trainer  # noqa: E402
+from stegmeter_detectors.neural import loop, steppers, trainer  # noqa: E402
 from stegmeter_detectors.neural.classifier import Classifier, PixelCrops  # noqa: E402
 from stegmeter_detectors.neural.stream import Stream  # noqa: E402
 
@@ -241,7 +241,7 @@ def test_weights_of_another_network_are_refused(trained):
 
 
 def test_mixed_precision_runs_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "uses_half_precision", lambda _: True)
+    monkeypatch.setattr(steppers, "uses_half_precision", lambda _: True)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Judge, "require_learning", lambda *_: None)
     with pytest.raises(Killed):

@@ -51,11 +51,11 @@ class Estimator:
 
     def costs(self, job: Job, workers: Workers) -> list[Cost]:
         """Return each cell's cost."""
-        [speeds] = workers.map(_measure_speeds, [job.cells[-1].trials[0]])
+        with job.cells[0].warden.trainers(workers) as trainers:
+            [speeds] = trainers.map(_measure_speeds, [job.cells[-1].trials[0]])
         memory = max(shard_bytes(job), training_bytes(job.cells[0], speeds.preview.appetite))
         count = workers.count(memory)
-        with job.cells[0].warden.trainers(workers) as trainers:
-            trials_at_once = min(trainers.count(memory), sum(len(cell.trials) for cell in job.cells))
+        trials_at_once = min(trainers.count(memory), sum(len(cell.trials) for cell in job.cells))
 
         costs = []
         for cell in job.cells:

@@ -12,7 +12,7 @@ from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
 from stegmeter.pipeline.preview import Preview, Task, preview
 from stegmeter.pipeline.summary import summarise
 from stegmeter.results.result import Result
-from stegmeter.wardens.trial import Trial
+from stegmeter.wardens.trial import Trial, run_errands
 from stegmeter.workers import Workers
 
 
@@ -57,17 +57,19 @@ def _run(job: Job, previews: dict[Cell, Preview], workers: Workers, title: str) 
     # Every cover gets its stegos and their features.
     start = time.perf_counter()
     measured = lay_groundwork(job, appetite, workers, title)
-    seconds_each = (time.perf_counter() - start) / len(job.cells)
+    seconds = time.perf_counter() - start
     for cell in job.cells:
         require_sight(cell, measured)
 
     # In each split of each cell, the warden is trained and tested.
     trials = [trial for cell in job.cells for trial in cell.trials]
+    missing = [trial for trial in trials if not first.workspace.cache.holds(trial.address)]
+    memory = training_bytes(first, appetite)
     with first.warden.trainers(workers) as trainers:
-        memory = training_bytes(first, appetite)
-        outcomes = trainers.map(Trial.run, trials, bytes_each=memory, title=f"{title}: training", unit="fit")
+        seconds += run_errands(missing, trainers, memory, title)
+        outcomes = trainers.map(Trial.run, trials, bytes_each=memory, title=f"{title}: fits", unit="fit")
         for cell in job.cells:
             # The last cell takes all that is left, which also closes the progress bar.
             of_cell = list(outcomes if cell is job.cells[-1] else islice(outcomes, len(cell.trials)))
-            yield summarise(cell, measured, of_cell, previews[cell].change_map, seconds_each)
+            yield summarise(cell, measured, of_cell, previews[cell].change_map, seconds / len(job.cells))
     first.workspace.cache.trim()

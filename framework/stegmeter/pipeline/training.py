@@ -22,7 +22,7 @@ from stegmeter.stegos.pairs import ShardedPairs
 from stegmeter.wardens.familiarity import Familiar, Looks
 from stegmeter.wardens.model import HELD_OUT_SCORES, SEEN_CONTENTS, SEEN_SIGNATURES, WEIGHT_PREFIX, Model
 from stegmeter.wardens.model_folder import Card, ChannelRecord
-from stegmeter.wardens.trial import Outcome, Trial
+from stegmeter.wardens.trial import Outcome, Trial, run_errands
 from stegmeter.wardens.witness import take_witness
 from stegmeter.workers import Workers
 
@@ -53,8 +53,10 @@ def train_model(job: Job, workers: Workers) -> Kept:
     measured = lay_groundwork(job, tried.appetite, workers, job.label)
     seconds = time.perf_counter() - start
     require_sight(cell, measured)
+    memory = training_bytes(cell, tried.appetite)
     with cell.warden.trainers(workers) as trainers:
-        [(outcome, arrays)] = trainers.map(_train, [trial], bytes_each=training_bytes(cell, tried.appetite))
+        seconds += run_errands([trial], trainers, memory, job.label)
+        [(outcome, arrays)] = trainers.map(_train, [trial], bytes_each=memory)
     cell.workspace.cache.trim()
 
     result = summarise(cell, measured, [outcome], tried.change_map, seconds)

@@ -1,7 +1,7 @@
 """What the pipeline knows of a detector: a warden is trained on pairs, and then gives scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
@@ -43,6 +43,14 @@ class Appetite(NamedTuple):
 
     features: int = 0
     seconds: float = 0.0
+
+
+class Errands(NamedTuple):
+    """Independent pieces of work, which leave their outputs in the workspace. A progress bar counts them in `unit`."""
+
+    name: str
+    unit: str
+    tasks: Sequence[Callable[[], None]]
 
 
 class Trained(ABC):
@@ -140,6 +148,10 @@ class Warden(ABC):
     def trainers(self, workers: Workers) -> AbstractContextManager[Workers]:
         """Return the workers that may train at once, holding whatever they must not share with other jobs."""
         return nullcontext(workers)
+
+    def errands(self, lesson: Lesson, test: ShardedPairs) -> list[Errands]:
+        """Return the parts of a slow trial that workers should share beforehand, round by round."""
+        return []
 
     def feature_sets(self, shard: Shard) -> list[FeatureSet]:
         """Return what workers should compute for a shard before any training."""

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,21 +19,22 @@ import numpy as np
 from stegmeter.core.arrays import Array
 from stegmeter.core.blame import blame
 from stegmeter.core.colour import AnyImage
-from stegmeter.core.digests import digest
+from stegmeter.core.digests import digest, digest_bytes
 from stegmeter.core.training import Duration, Scorer, TrainedDetector, Training, Weights
 from stegmeter.errors import PairingError, PluginError, TrainingError
 from stegmeter.extensions.framework_code import code_digest
 from stegmeter.extensions.methods import Method, MethodRecord
 from stegmeter.files.atomic import locked
-from stegmeter.stegos.pairs import ShardedPairs
+from stegmeter.stegos.pairs import Part, ShardedPairs
 from stegmeter.stegos.shards import read_covers
 from stegmeter.stegos.sources import Measures, SelectionChannel
-from stegmeter.storage.cache import Address, Arrays, decode, encode
-from stegmeter.wardens.base import Appetite, LearningCurves, Lesson, Trained, Warden
+from stegmeter.storage.cache import Address, Arrays, Cache, decode, encode
+from stegmeter.wardens.base import Appetite, Errands, LearningCurves, Lesson, Trained, Warden
 from stegmeter.workers import Workers, progress_bar
 
 # PyTorch, and a batch's activations.
 _TRAINING_BYTES = 2e9
+_WEIGHTS = "weights"
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,21 @@ class SelfTrainedWarden(Warden):
             return
         # Two trainings on one GPU would each be slower than in turn, and could run out of memory.
         card = digest(os.environ.get("CUDA_VISIBLE_DEVICES"), device)
-        with locked(Path(tempfile.gettempdir(), f"stegmeter-{card}.lock")):
-            yield replace(workers, wanted=1)
+        with locked(Path(tempfile.gettempdir(), f"stegmeter-{card}.lock")), workers.alone() as worker:
+            yield worker
 
     def train(self, lesson: Lesson) -> "Learned":
-        key = digest(self.key, lesson.training.key, lesson.validation.key, lesson.seed, lesson.split)
-        context = _Context(self, lesson, key, title=f"{self.record.name}, split {lesson.split}")
+        context = _Context(self, lesson, self._training_key(lesson), title=f"{self.record.name}, split {lesson.split}")
         entry = context.stored(lambda context: self.detector.train(lesson.training, lesson.validation, context))
         return Learned(self, _weights(entry), {"seconds_fit": float(entry["seconds"])}, decode(entry["curves"]))
+
+    def errands(self, lesson: Lesson, test: ShardedPairs) -> list[Errands]:
+        stored = _StoredWeights(lesson.workspace.models, self._training_key(lesson), self.device, self)
+        parts = [*test.parts(), *lesson.validation.parts()]
+        return [
+            Errands("training", "fit", [partial(self._train_ahead, lesson)]),
+            Errands("testing", "shard", [partial(stored.test_ahead, part) for part in parts]),
+        ]
 
     def restore(self, weights: Weights) -> "Learned":
         return Learned(self, weights)
@@ -98,6 +106,12 @@ class SelfTrainedWarden(Warden):
         with blame(self.record.name, "a trial of its speed"):
             duration = self.detector.duration(training, self.device)
         return Duration(0.0) if duration is None else duration
+
+    def _training_key(self, lesson: Lesson) -> str:
+        return digest(self.key, lesson.training.key, lesson.validation.key, lesson.seed, lesson.split)
+
+    def _train_ahead(self, lesson: Lesson) -> None:
+        self.train(lesson)
 
     def _real_device(self) -> str:
         with blame(self.record.name, f"device {self.device}"):
@@ -117,21 +131,19 @@ class Learned(Trained):
         return np.array([self._score(image) for image in images])
 
     def test(self, pairs: ShardedPairs) -> Array:
-        scores = []
-        any_changed = False
-        with progress_bar(f"{self.warden.record.name}: testing", len(pairs), "pair") as bar:
-            for shard, rows in pairs.parts():
-                covers, stegos = read_covers(shard.covers), shard.stegos()
-                for row in rows:
-                    cover, stego = covers[row].image, stegos[row]
-                    scores.append(self.scores([cover, stego]))
-                    any_changed = any_changed or not np.array_equal(cover.values, stego.values)
-                    bar.update()
-        if any_changed and all(of_cover == of_stego for of_cover, of_stego in scores):
+        parts = [self.test_part(part) for part in pairs.parts()]
+        scores = np.concatenate([part["scores"] for part in parts])
+        any_changed = any(part["is_changed"].any() for part in parts)
+        if any_changed and np.array_equal(scores[:, 0], scores[:, 1]):
             raise TrainingError(
                 f"{self.warden.record.name} gives every stego exactly its cover's score, so it does not see the changes"
             )
-        return np.array(scores)
+        return scores
+
+    def test_part(self, part: Part) -> Arrays:
+        """Return the `scores` of one shard's pairs, and which of them `is_changed`."""
+        address = Address("scores", digest(self._key, part.shard.address.key, part.rows.tolist()))
+        return part.shard.cache.load_or_compute(address, partial(self._test_part, part))
 
     def weights(self) -> Weights:
         return self.arrays
@@ -140,6 +152,23 @@ class Learned(Trained):
         # Rounding in low precision moves a score near 0 by much of itself, but not by much of this.
         usual_size = 10.0
         return np.array([self._score(image), usual_size])
+
+    @cached_property
+    def _key(self) -> str:
+        contents = {name: digest_bytes(array.tobytes()) for name, array in self.arrays.items()}
+        return digest(self.warden.key, contents)
+
+    def _test_part(self, part: Part) -> Arrays:
+        covers, stegos = read_covers(part.shard.covers), part.shard.stegos()
+        scores, is_changed = [], []
+        for row in part.rows:
+            cover, stego = covers[row].image, stegos[row]
+            scores.append(self.scores([cover, stego]))
+            is_changed.append(not np.array_equal(cover.values, stego.values))
+        self.warden.detectors[0].require_unchanged()
+        if self.warden.channel:
+            self.warden.channel.sending.method.require_unchanged()
+        return {"scores": np.array(scores), "is_changed": np.array(is_changed)}
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -156,6 +185,25 @@ class Learned(Trained):
         return score
 
 
+@dataclass(frozen=True)
+class _StoredWeights:
+    """Where a training leaves its weights. Workers read them there, once for all the parts that they test."""
+
+    models: Cache
+    key: str
+    device: str
+    warden: SelfTrainedWarden = field(compare=False)
+
+    def test_ahead(self, part: Part) -> None:
+        if learned := self._learned():
+            learned.test_part(part)
+
+    @lru_cache(maxsize=1)  # noqa: B019
+    def _learned(self) -> Learned | None:
+        entry = self.models.load(Address(_WEIGHTS, self.key))
+        return None if entry is None else Learned(self.warden, _weights(entry))
+
+
 class _Context(Training):
     """One training: a cell's own, or one that cells share."""
 
@@ -169,7 +217,7 @@ class _Context(Training):
 
     def stored(self, train: Callable[[Training], Weights]) -> Arrays:
         """Return the entry with this training's weights, having trained if there was none."""
-        entry = self._lesson.workspace.models.load_or_compute(Address("weights", self._key), lambda: self._run(train))
+        entry = self._lesson.workspace.models.load_or_compute(Address(_WEIGHTS, self._key), lambda: self._run(train))
         shutil.rmtree(self.folder, ignore_errors=True)
         return entry
 

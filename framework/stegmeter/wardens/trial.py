@@ -1,6 +1,8 @@
 """One split of one cell: a warden is trained, and then tested on pairs that it has not seen."""
 
+import operator
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +16,7 @@ from stegmeter.stegos.pairs import ShardedPairs
 from stegmeter.stegos.sources import Measures
 from stegmeter.storage.cache import Address, Arrays, decode, encode
 from stegmeter.wardens.base import LearningCurves, Lesson, Trained, Warden
+from stegmeter.workers import Workers
 
 
 class Outcome(NamedTuple):
@@ -65,6 +68,19 @@ class Trial:
             "curves": encode(trained.learning_curves),
             "seconds": np.array(time.perf_counter() - start),
         }
+
+
+def run_errands(trials: Sequence[Trial], workers: Workers, bytes_each: float, title: str) -> float:
+    """Share out the slow parts of trials that have one kind of warden, so that running each finds them done.
+
+    Return the seconds that this took.
+    """
+    start = time.perf_counter()
+    for rounds in zip(*(trial.warden.errands(trial.lesson, trial.test) for trial in trials), strict=True):
+        tasks = [task for errands in rounds for task in errands.tasks]
+        name, unit = rounds[0].name, rounds[0].unit
+        list(workers.map(operator.call, tasks, bytes_each=bytes_each, title=f"{title}: {name}", unit=unit))
+    return time.perf_counter() - start
 
 
 def _outcome(entry: Arrays) -> Outcome:

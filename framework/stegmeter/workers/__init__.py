@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before its threads can be limited.
 from threadpoolctl import threadpool_limits
@@ -69,6 +70,11 @@ class Workers:
         [output] = _here(task, [item]) if self._stays_here(self.count()) else pool.outputs(task, [item], 1)
         return output
 
+    @contextmanager
+    def alone(self) -> Iterator[Self]:
+        """Yield a single worker, which is the same process for every task."""
+        yield replace(self, wanted=1)
+
     def _stays_here(self, count: int) -> bool:
         return count == 1
 
@@ -79,6 +85,15 @@ class IsolatedWorkers(Workers):
     def start(self, tasks: Sequence[Callable[[], None]]) -> None:
         """Start a worker on each task, which loads what it will need, and wait for none."""
         pool.start(tasks)
+
+    @contextmanager
+    def alone(self) -> Iterator[Self]:
+        # Any worker of a larger pool could take a task, and what one takes of a GPU is freed only when it ends.
+        pool.retire()
+        try:
+            yield replace(self, wanted=1)
+        finally:
+            pool.retire()
 
     def _stays_here(self, count: int) -> bool:
         return False

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stegmeter import Pairs, PluginError, planes_of
-from stegmeter_detectors.neural.loop import ScoringLearner
+from stegmeter_detectors.neural.learners import ScoringLearner
 from stegmeter_detectors.neural.planes import (
     BLOCK,
     Probabilities,

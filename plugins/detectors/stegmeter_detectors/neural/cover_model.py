@@ -166,11 +166,16 @@ class _JpegFront(_Front):
 
 class _PixelFront(_Front):
     window = _PIXEL_WINDOW
+    high_pass: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("high_pass", torch.tensor(_HIGH_PASS).float()[None, None], persistent=False)
 
     def forward(self, patch: Patch) -> tuple[Tensor, Tensor]:
         batch, rows, columns, *_ = patch.values.shape
         plane = functional.pad(_to_planes(patch.values.unsqueeze(3)), [1] * 4, "reflect")
-        residual = functional.conv2d(plane, plane.new_tensor(_HIGH_PASS)[None, None])
+        residual = functional.conv2d(plane, self.high_pass)
         own = residual.view(batch, rows, PIXEL_BLOCK, columns, PIXEL_BLOCK).transpose(2, 3).flatten(3)
         # An image's spectrum falls with the frequency, and that of the changes is flat.
         frequencies = (torch.arange(self.window, device=plane.device) / self.window).square()

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from torch import nn
     from torch.optim import Optimizer
 
-    from stegmeter_detectors.neural.loop import Learner, Stage
+    from stegmeter_detectors.neural.learners import Learner
+    from stegmeter_detectors.neural.loop import Stage
     from stegmeter_detectors.neural.verdict import AwareVerdict, ChangeFinder
 
 _FIRST_STAGE = "first_stage."

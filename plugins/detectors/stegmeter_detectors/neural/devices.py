@@ -45,11 +45,17 @@ def computing(device: torch.device) -> Iterator[None]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+        own_generators = torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type)
+        with own_generators, _true_float32(device):
             yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
+
+
+def _true_float32(device: torch.device) -> AbstractContextManager[object]:
+    """cuDNN would round a convolution's float32 inputs to eleven bits, which blurs the changes in pixels."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
 
 
 @contextmanager

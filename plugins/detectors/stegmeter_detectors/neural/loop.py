@@ -4,20 +4,19 @@ import math
 import os
 import statistics
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from stegmeter import Pairs, Training, TrainingError
-from stegmeter_detectors.neural.devices import computing, uses_half_precision
-from stegmeter_detectors.neural.planes import Probabilities
+from stegmeter import Pairs, Training
+from stegmeter_detectors.neural.learners import Learner
 from stegmeter_detectors.neural.recipe import Recipe
-from stegmeter_detectors.neural.stream import CropPair, Cutter, Stream, in_batches, loader_count, stack
+from stegmeter_detectors.neural.steppers import Stepper, stepper_for
+from stegmeter_detectors.neural.stream import CropPair, Cutter, Stream, in_batches, loader_count
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -25,22 +24,6 @@ _CURVE_POINTS = 100
 _STEPS_PER_VALIDATION = 5000
 _MIN_VALIDATIONS = 5
 _VALIDATION_COVERS = 256
-
-
-class Learner(nn.Module, ABC):
-    """A network together with what it minimises."""
-
-    @abstractmethod
-    def losses(self, batch: CropPair[Any]) -> dict[str, Tensor]:
-        """Return the `loss` to minimise, and anything else that should have a learning curve."""
-
-
-class ScoringLearner(Learner):
-    """A learner that ends as a detector."""
-
-    @abstractmethod
-    def score(self, image: Any, probabilities: Probabilities | None, device: torch.device) -> float:
-        """Return the log-odds that a whole image is a stego."""
 
 
 @dataclass(frozen=True)
@@ -66,47 +49,6 @@ class _Progress:
     kept: dict[str, Tensor] = field(default_factory=dict)
 
 
-class Stepper:
-    """Takes optimiser steps, in mixed precision where that is faster."""
-
-    def __init__(self, learner: Learner, recipe: Recipe, device: torch.device) -> None:
-        self.learner, self.recipe, self.device = learner, recipe, device
-        self.optimiser = recipe.optimiser(learner)
-        self.scaler = torch.GradScaler(device.type, enabled=uses_half_precision(device))
-
-    def losses(self, examples: list[CropPair[Any]]) -> dict[str, Tensor]:
-        """Run the network on a batch."""
-        with torch.autocast(self.device.type, torch.float16, enabled=self.scaler.is_enabled()):
-            return self.learner.losses(stack(examples, self.device))
-
-    def step(self, examples: list[CropPair[Any]], done: float, seed: int) -> dict[str, float]:
-        """Learn from a batch, with a share `done` of the schedule behind."""
-        with computing(self.device):
-            torch.manual_seed(seed)
-            self.learner.train()
-            losses = self.losses(examples)
-            if not losses["loss"].isfinite():
-                raise TrainingError("the training diverged: its loss is not finite; try a lower detector.rate")
-            self.scaler.scale(losses["loss"]).backward()  # type: ignore[no-untyped-call]
-            self.scaler.unscale_(self.optimiser)
-            if math.isfinite(self.recipe.max_gradient):
-                nn.utils.clip_grad_norm_(self.learner.parameters(), self.recipe.max_gradient)
-            for group in self.optimiser.param_groups:
-                group["lr"] = self.recipe.rate * self.recipe.schedule(done)
-            self.scaler.step(self.optimiser)
-            self.scaler.update()
-            self.learner.zero_grad()
-        return {name: value.item() for name, value in losses.items()}
-
-    def validate(self, batches: list[list[CropPair[Any]]]) -> dict[str, float]:
-        """Return the mean losses of fixed batches."""
-        with computing(self.device), torch.no_grad():
-            self.learner.eval()
-            losses = [self.losses(batch) for batch in batches]
-        sizes = [len(batch) for batch in batches]
-        return {name: statistics.fmean([each[name].item() for each in losses], sizes) for name in losses[0]}
-
-
 def fit(learner: Learner, stages: Sequence[Stage], context: Training, device: torch.device) -> None:
     """Train through the stages, or through what the checkpoint in the context's folder has left of them."""
     _Loop(learner.to(device), stages, context, device).run()
@@ -125,7 +67,7 @@ class _Loop:
             self.learner.load_state_dict(saved["weights"])
             self.progress = _Progress(**saved["progress"])
         for stage in self.stages[self.progress.stage :]:
-            stepper = Stepper(self.learner, stage.recipe, self.device)
+            stepper = stepper_for(self.learner, stage.recipe, self.device)
             if saved and self.progress.step:
                 stepper.optimiser.load_state_dict(saved["optimiser"])
                 if saved["scaler"]:

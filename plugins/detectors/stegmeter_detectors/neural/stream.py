@@ -3,11 +3,14 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
+from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset
 
 from stegmeter import Pairs, StegmeterError
@@ -74,15 +77,8 @@ class Stream(Dataset[list[CropPair[Any]] | StegmeterError]):
     def batches(self, start: int, unpaired_from: float, loaders: int) -> Iterator[list[CropPair[Any]]]:
         """Yield the batches from step `start` on. `loaders` processes work ahead, and do not alter them."""
         rounds = range(start // self.steps_per_round, math.ceil(self.steps / self.steps_per_round))
-        loader: DataLoader[Any] = DataLoader(
-            self,
-            batch_size=None,
-            sampler=rounds,
-            num_workers=loaders,
-            collate_fn=_unchanged,
-            generator=torch.Generator(),
-        )
-        for number, examples in zip(rounds, loader, strict=True):
+        made = _made_ahead(self, rounds, loaders) if loaders else map(self.__getitem__, rounds)
+        for number, examples in zip(rounds, made, strict=True):
             if isinstance(examples, StegmeterError):
                 raise examples
             groups = in_batches(examples, self.batch)
@@ -92,6 +88,31 @@ class Stream(Dataset[list[CropPair[Any]] | StegmeterError]):
                     continue
                 partners = groups[place - 1] if step >= unpaired_from * self.steps else group
                 yield [CropPair(one.cover, other.stego) for one, other in zip(group, partners, strict=True)]
+
+
+def _made_ahead(stream: Stream, rounds: range, loaders: int) -> Iterator[Any]:
+    """Yield rounds that other processes make. A thread receives each while the last one is being learned."""
+    loader: DataLoader[Any] = DataLoader(
+        stream,
+        batch_size=None,
+        sampler=rounds,
+        num_workers=loaders,
+        collate_fn=_unchanged,
+        worker_init_fn=_use_one_thread,
+        # Python's own ways to start a process would run the user's script again in each.
+        multiprocessing_context=get_context("loky"),
+        generator=torch.Generator(),
+    )
+    arriving = iter(loader)
+    with ThreadPoolExecutor(1) as receiver:
+        next_round = receiver.submit(next, arriving, None)
+        while (examples := next_round.result()) is not None:
+            next_round = receiver.submit(next, arriving, None)
+            yield examples
+
+
+def _use_one_thread(loader: int) -> None:
+    threadpool_limits(1)
 
 
 def _unchanged(examples: Any) -> Any:

@@ -11,8 +11,10 @@ import torch
 from stegmeter import Array, ModelError, Pairs, Training
 from stegmeter_detectors.neural.devices import computing, find_device, memory_advice
 from stegmeter_detectors.neural.judgement import Judge
-from stegmeter_detectors.neural.loop import Learner, ScoringLearner, Stage, Stepper, fit
+from stegmeter_detectors.neural.learners import Learner, ScoringLearner
+from stegmeter_detectors.neural.loop import Stage, fit
 from stegmeter_detectors.neural.planes import Probabilities
+from stegmeter_detectors.neural.steppers import stepper_for
 from stegmeter_detectors.neural.stream import loader_count
 
 AnyLearner = TypeVar("AnyLearner", bound=Learner)
@@ -67,7 +69,7 @@ class Trainer:
             start = time.perf_counter()
             examples += stage.cutter(stage.training, index % len(stage.training), 1, rng)
             embedding.append((time.perf_counter() - start) * stage.batch / stage.cutter.count)
-        stepper = Stepper(learner, stage.recipe, self.device)
+        stepper = stepper_for(learner, stage.recipe, self.device)
 
         def step_seconds(pairs: int) -> float:
             start = time.perf_counter()

@@ -13,7 +13,7 @@ from torch.nn import functional
 from stegmeter import Array, planes_of
 from stegmeter_detectors.neural.classifier import verdict_losses
 from stegmeter_detectors.neural.cover_model import FEATURES, CoverModel, Ratios, normalised
-from stegmeter_detectors.neural.loop import Learner, ScoringLearner
+from stegmeter_detectors.neural.learners import Learner, ScoringLearner
 from stegmeter_detectors.neural.patches import Patch, as_values, mirrored, patches_of
 from stegmeter_detectors.neural.planes import Probabilities, tiles
 from stegmeter_detectors.neural.stream import CropPair, stack
@@ -31,6 +31,8 @@ _IMAGE_WEIGHT, _REGION_WEIGHT, _CHANGE_WEIGHT = 0.25, 1.5, 1.0
 
 class ChangeFinder(Learner):
     """The first stage: a cover model that learns by naming the changes in a stego."""
+
+    is_replayable = True
 
     def __init__(self, cover_model: CoverModel) -> None:
         super().__init__()
@@ -87,6 +89,8 @@ class AwareVerdict(ScoringLearner):
 
     A score within `doubt` times its noise of 0 is a close call.
     """
+
+    is_replayable = True
 
     def __init__(self, cover_model: CoverModel, doubt: float) -> None:
         super().__init__()
