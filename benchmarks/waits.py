@@ -91,7 +91,8 @@ class Installation:
 
     def first(self):
         self.empty()
-        yield "The demo, with compilation", self.time("run", "experiment=demo", NUMBA_CACHE_DIR=f"{self.folder}/numba")
+        no_caches = {"NUMBA_CACHE_DIR": f"{self.folder}/numba", "XDG_CACHE_HOME": f"{self.folder}/cache"}
+        yield "The demo, with compilation", self.time("run", "experiment=demo", **no_caches)
 
     def table(self):
         keys = "run", "-m", *TABLE, f"covers.path={self.options.covers}"

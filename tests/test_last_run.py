@@ -1,5 +1,8 @@
 """A repeat is answered without MLflow, but only while the store is as the last run left it."""
 
+import subprocess
+import sys
+
 import pytest
 
 from stegmeter.cli import run as run_command
@@ -44,3 +47,10 @@ def test_after_any_change_the_store_is_asked(event, run, cli, workspace, opened)
     assert run().stdout == printed
     assert len(opened) == 2
     assert len(cells(cli)) == 1
+
+
+@pytest.mark.slow
+def test_listing_the_plugins_for_a_run_imports_no_slow_library():
+    code = "import sys, stegmeter.cli.run; stegmeter.extensions.registry.registry(()).entries; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"sklearn.metrics", "scipy.stats", "scipy.optimize", "matplotlib", "mlflow", "torch"} & set(loaded)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy.stats import bootstrap, norm
+from sklearn.metrics import roc_curve
 
-from stegmeter.results.metrics import detection_metrics
+from stegmeter.results.metrics import detection_metrics, roc
 from stegmeter.results.statistics import UNTESTED, Estimate, Trials, difference, error_rate, secure_payload
 
 distinct = Trials.of_distinct
@@ -26,6 +27,14 @@ def test_metrics_by_hand(covers, stegos, expected):
     for order in 1, -1:
         metrics = detection_metrics(np.array(covers[::order], float), np.array(stegos[::order], float))
         assert [metrics[key] for key in KEYS] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_roc_curve_is_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    covers, stegos = rng.normal(size=40).round(1), rng.normal(1, size=30).round(1)
+    expected = roc_curve([0] * 40 + [1] * 30, [*covers, *stegos], drop_intermediate=False)[:2]
+    assert np.allclose(roc(covers, stegos), expected)
 
 
 def test_the_variance_is_a_third_above_that_of_resampling_covers():

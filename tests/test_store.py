@@ -355,10 +355,27 @@ def test_a_store_from_an_older_mlflow_is_migrated(old):
 
 
 def test_ctrl_c_while_the_store_is_created_stays_an_interruption(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
     monkeypatch.setattr(alembic, "upgrade", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         Logbook(tmp_path / "new")
     assert not list(tmp_path.rglob("*.db"))
+
+
+@pytest.mark.slow
+def test_a_new_store_is_a_copy_of_an_empty_one_unless_that_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr(alembic, "upgrade", upgrade := Mock(wraps=alembic.upgrade))
+    Store(tmp_path / "first", "private", create=True)
+    upgrade.reset_mock()
+    second = Store(tmp_path / "second", "other", create=True)
+    assert not upgrade.called
+    assert {experiment.name for experiment in second.client.search_experiments()} == {"Default", "other"}
+    [blank] = (tmp_path / "cache").iterdir()
+    assert str(tmp_path).encode() not in blank.read_bytes()
+    blank.write_bytes(blank.read_bytes()[:50_000])
+    assert Store(tmp_path / "third", create=True).runs() == []
+    assert upgrade.called
 
 
 def test_a_store_from_a_newer_mlflow_is_refused_untouched(old):

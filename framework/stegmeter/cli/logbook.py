@@ -1,5 +1,6 @@
 """A sweep's one writer to MLflow. Jobs on other machines reach it through the workspace's outbox."""
 
+import importlib
 import logging
 import threading
 import time
@@ -76,6 +77,8 @@ class Logbook:
         return [results[key] for key in dict.fromkeys(request.key for request in requests) if key in results]
 
     def _poll(self, stop: threading.Event) -> None:
+        # Logging draws figures, and Matplotlib had better load while the workers are busy.
+        importlib.import_module("stegmeter.report.figures")
         outbox = Outbox(self._store.workspace)
         pause: float = _POLL_SECONDS
         while not stop.wait(pause):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
+from stegmeter.core.arrays import load_compiler
 from stegmeter.core.digests import digest, digest_bytes
 from stegmeter.covers.facts import CoverFile, inspect_file
 from stegmeter.covers.preparation import Cover, Preparation
@@ -58,12 +59,20 @@ def take_survey(
     ]
     missing = [chunk for chunk in chunks if not cache.holds(chunk.address)]
     if len(missing) <= _CHUNKS_WITHOUT_WORKERS:
+        if missing:
+            # New files mean work to come, so the workers start meanwhile.
+            workers.start([_get_ready] * workers.count())
         workers = Workers(1)
     title = f"Checking {source.label}" if len(names) > 1 else None
     inspected = list(workers.map(_Chunk.files, missing, title=title, unit="file", size=len))
     fresh = dict(zip(missing, inspected, strict=True))
     files = [file for chunk in chunks for file in (fresh[chunk] if chunk in fresh else chunk.files())]
     return Survey(source, preparation, files)
+
+
+def _get_ready() -> None:
+    """Unpickling this imports all that reads images."""
+    load_compiler()
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from stegmeter.report import canvas
@@ -50,6 +49,8 @@ def as_files(report: Report, change_maps: ChangeMaps, suffix: str) -> dict[str, 
 
 def as_pdf(report: Report, change_maps: ChangeMaps) -> bytes:
     """Return every figure, one to a page, under its section's title."""
+    from matplotlib.backends.backend_pdf import PdfPages  # Slow to import, and a run does not need it.
+
     file = io.BytesIO()
     with canvas.style(), PdfPages(file, metadata=_METADATA["pdf"]) as pages:
         for section in report.sections:

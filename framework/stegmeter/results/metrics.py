@@ -1,7 +1,6 @@
 """Detection metrics of one split's scores."""
 
 import numpy as np
-from sklearn.metrics import auc, roc_curve
 
 from stegmeter.core.arrays import Array
 
@@ -11,9 +10,14 @@ ROC_GRID = np.linspace(0, 1, 101)
 
 def roc(cover_scores: Array, stego_scores: Array) -> tuple[Array, Array]:
     """Return false-alarm and detection rates. Tied scores give one diagonal step."""
-    labels = np.repeat([0, 1], [len(cover_scores), len(stego_scores)])
-    false_alarms, detections, _ = roc_curve(labels, np.concatenate([cover_scores, stego_scores]))
-    return false_alarms, detections
+    # scikit-learn has this, but importing its metrics takes a third of a short run's start.
+    thresholds = np.unique(np.concatenate([cover_scores, stego_scores]))[::-1]
+
+    def rates(scores: Array) -> Array:
+        alarms = len(scores) - np.searchsorted(np.sort(scores), thresholds)
+        return np.append(0, alarms / len(scores))
+
+    return rates(cover_scores), rates(stego_scores)
 
 
 def detection_metrics(cover_scores: Array, stego_scores: Array) -> dict[str, float]:
@@ -24,7 +28,7 @@ def detection_metrics(cover_scores: Array, stego_scores: Array) -> dict[str, flo
     """
     false_alarm, missed = float(np.mean(cover_scores > 0)), float(np.mean(stego_scores <= 0))
     false_alarms, detections = roc(cover_scores, stego_scores)
-    area = float(auc(false_alarms, detections))
+    area = float(np.trapezoid(detections, false_alarms))
     return {
         "P_E": (false_alarm + missed) / 2,
         "P_E_min": float((false_alarms + 1 - detections).min() / 2),
@@ -49,4 +53,4 @@ def _area_below(false_alarms: Array, detections: Array, level: float) -> float:
     """The part of the area under the curve that lies below a detection rate."""
     below = detections < level
     x = np.concatenate([false_alarms[below], [_first_reaching(false_alarms, detections, level), 1]])
-    return float(auc(x, np.concatenate([detections[below], [level, level]])))
+    return float(np.trapezoid(np.concatenate([detections[below], [level, level]]), x))

@@ -4,12 +4,12 @@ import os
 import sqlite3
 import tempfile
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import mlflow
 import mlflow.db
-from alembic.util import CommandError
+import platformdirs
 
 from stegmeter.files.atomic import locked, replacing
 from stegmeter.tracking.address import Address
@@ -26,12 +26,37 @@ def prepare(workspace: Path) -> None:
         return
     workspace.mkdir(parents=True, exist_ok=True)
     with locked(workspace / LOCK):
-        if not database.exists() or not _is_stamped(database):
+        if not database.exists():
+            _create(database)
+        elif not _is_stamped(database):
             _upgrade(database)
+
+
+def _create(database: Path) -> None:
+    """MLflow takes a second to make an empty database, so the user's cache keeps one to copy."""
+    blank = platformdirs.user_cache_path("stegmeter") / f"empty-mlflow-{mlflow.__version__}.db"
+    if blank.exists() and _is_sound(blank):
+        with replacing(database) as partial:
+            _copy(blank, partial)
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        _upgrade(new := Path(folder, DATABASE))
+        with suppress(OSError, sqlite3.Error), replacing(blank) as partial:
+            _copy(new, partial)
+        with replacing(database) as partial:
+            _copy(new, partial)
+
+
+def _is_sound(database: Path) -> bool:
+    with suppress(sqlite3.Error), _connect(database) as connection:
+        return connection.execute("PRAGMA quick_check").fetchone() == ("ok",) and _is_stamped(database)
+    return False
 
 
 def _upgrade(database: Path) -> None:
     """MLflow changes a schema in many steps, and a kill between two ruins the file. So it gets a copy."""
+    from alembic.util import CommandError  # Slow to import, and rarely needed.
+
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         draft = Path(folder, DATABASE)
         if database.exists():

@@ -70,6 +70,11 @@ class Workers:
         [output] = _here(task, [item]) if self._stays_here(self.count()) else pool.outputs(task, [item], 1)
         return output
 
+    def start(self, tasks: Sequence[Callable[[], None]]) -> None:
+        """Start a worker on each task, which loads what it will need, and wait for none."""
+        if not self._stays_here(len(tasks)):
+            pool.start(tasks)
+
     @contextmanager
     def alone(self) -> Iterator[Self]:
         """Yield a single worker, which is the same process for every task."""
@@ -81,10 +86,6 @@ class Workers:
 
 class IsolatedWorkers(Workers):
     """Even a single worker is a process of its own, so that a plugin which crashes ends no sweep."""
-
-    def start(self, tasks: Sequence[Callable[[], None]]) -> None:
-        """Start a worker on each task, which loads what it will need, and wait for none."""
-        pool.start(tasks)
 
     @contextmanager
     def alone(self) -> Iterator[Self]:

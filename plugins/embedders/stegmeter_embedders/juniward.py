@@ -44,19 +44,25 @@ def juniward_costs(pixels: Array, table: Array, offset: int = 1) -> Array:
     # Filters and impacts are both outer products, so each sum over a 23 x 23 window is two short ones.
     def down(vertical: Array, horizontal: Array, impact: Array) -> Array:
         weights = reciprocal_magnitude(correlate(padded, vertical, horizontal), _STABILISER)
-        return np.asarray(sliding_window_view(weights, 23, axis=0)[::8] @ impact.T)
+        return np.asarray(impact @ _windows(weights, axis=0).swapaxes(1, 2))
 
     high_across = down(LOW_PASS, HIGH_PASS, _LOW_IMPACT)
     high_across += down(HIGH_PASS, HIGH_PASS, _HIGH_IMPACT)
     costs = _across(high_across, _HIGH_IMPACT)
     costs += _across(down(HIGH_PASS, LOW_PASS, _HIGH_IMPACT), _LOW_IMPACT)
-    costs *= table.astype(float)
-    return costs
+    return np.asarray(np.multiply(costs, table.astype(float), order="C"))
 
 
 def _across(sums: Array, impact: Array) -> Array:
-    """From ``(block row, pixel column, k)`` to ``(block row, block column, k, l)``."""
-    return np.asarray(sliding_window_view(sums, 23, axis=1)[:, ::8] @ np.ascontiguousarray(impact.T))
+    """From ``(block row, k, pixel column)`` to ``(block row, block column, k, l)``, a column of blocks at a time."""
+    windows = _windows(sums.reshape(-1, sums.shape[2]), axis=1).swapaxes(0, 1)
+    return np.asarray((windows @ np.ascontiguousarray(impact.T)).reshape(len(windows), -1, 8, 8).swapaxes(0, 1))
+
+
+def _windows(plane: Array, axis: int) -> Array:
+    """Return, along one axis, the 23 wavelet coefficients that each block touches."""
+    windows = sliding_window_view(plane, 23, axis=axis)
+    return windows[:, ::8] if axis else windows[::8]
 
 
 @stegmeter.hookimpl

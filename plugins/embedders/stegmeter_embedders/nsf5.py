@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import entr
 
 import stegmeter
@@ -25,7 +25,8 @@ class NsF5(stegmeter.Embedder):
         usable = image.values != 0
         usable[:, :, 0, 0] = False
         size = image.payload_base
-        rate = brentq(lambda rate: _binary_entropy(rate) - min(bits / size, _binary_entropy(0.5)), 0, 0.5)
+        wanted = min(bits / size, _binary_entropy(0.5))
+        rate = scipy.optimize.brentq(lambda rate: _binary_entropy(rate) - wanted, 0, 0.5)
         chosen = rng.choice(np.flatnonzero(usable), math.ceil(rate * size), replace=False)
         values = image.values.flatten()
         values[chosen] -= np.sign(values[chosen])

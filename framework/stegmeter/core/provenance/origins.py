@@ -28,7 +28,7 @@ class Origin(Enum):
 @cache
 def file_origin(file: str) -> Origin:
     """Tell whose a file is. Code with no file, such as a notebook's, is the user's."""
-    if Path(file).is_relative_to(FRAMEWORK):
+    if file.startswith(f"{FRAMEWORK}{os.sep}"):
         return Origin.FRAMEWORK
     if file.startswith(_built_in_folders()):
         return Origin.BUILT_IN

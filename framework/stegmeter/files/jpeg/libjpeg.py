@@ -40,13 +40,12 @@ def saved(file: Any) -> bytes:
 
 @contextmanager
 def _scratch(data: bytes) -> Iterator[str]:
-    """jpegio reads and writes only by path. On Linux a file in memory does, in a quarter of the time."""
+    """jpegio reads and writes only by path. A file in memory is faster, but not every build of Python has them."""
     if hasattr(os, "memfd_create"):
         with os.fdopen(os.memfd_create("image.jpg"), "wb", buffering=0) as file:
             file.write(data)
             yield f"/proc/self/fd/{file.fileno()}"
     else:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "image.jpg")
-            path.write_bytes(data)
-            yield str(path)
+        with tempfile.NamedTemporaryFile(buffering=0) as named:
+            named.write(data)
+            yield named.name

@@ -3,10 +3,7 @@
 from typing import Self
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.model_selection import StratifiedGroupKFold
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+import sklearn  # Its parts load when they are first used, which spares every other run half a second.
 
 import stegmeter
 from stegmeter import Array
@@ -41,22 +38,23 @@ class Svm(PairedClassifier):
         """Search, then train on all rows."""
         self._require_positive("folds")
         X, is_stego, groups = self._training_set(X, y, groups)
-        self.scaler_ = StandardScaler().fit(X)
+        self.scaler_ = sklearn.preprocessing.StandardScaler().fit(X)
         scaled = self.scaler_.transform(X)
-        splitter = StratifiedGroupKFold(min(self.folds, groups.max() + 1))
+        splitter = sklearn.model_selection.StratifiedGroupKFold(min(self.folds, groups.max() + 1))
         folds = list(splitter.split(scaled, is_stego, groups))
         # Every fold and parameter shares these distances, which a generic grid search would recompute.
-        distances = euclidean_distances(scaled, squared=True).astype(float)
+        distances = sklearn.metrics.euclidean_distances(scaled, squared=True).astype(float)
         correct: dict[tuple[float, float], int] = {}
         for gamma in np.array(_WIDTHS) / X.shape[1]:
             similarity = np.exp(-gamma * distances)
             for train, test in folds:
                 among, across = similarity[np.ix_(train, train)], similarity[np.ix_(test, train)]
                 for penalty in _PENALTIES:
-                    predicted = SVC(C=penalty, kernel="precomputed").fit(among, is_stego[train]).predict(across)
+                    machine = sklearn.svm.SVC(C=penalty, kernel="precomputed").fit(among, is_stego[train])
+                    predicted = machine.predict(across)
                     correct[penalty, gamma] = correct.get((penalty, gamma), 0) + np.sum(predicted == is_stego[test])
         penalty, gamma = max(correct, key=correct.__getitem__)
-        self.machine_ = SVC(C=penalty, gamma=gamma).fit(scaled, is_stego)
+        self.machine_ = sklearn.svm.SVC(C=penalty, gamma=gamma).fit(scaled, is_stego)
         self.summary_ = {"C": penalty, "gamma": float(gamma)}
         return self
 

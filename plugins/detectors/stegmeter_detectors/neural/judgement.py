@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit
 
 from stegmeter import Array, Pairs, PayloadError, TrainingError
@@ -43,7 +43,8 @@ class Scores:
     def threshold(self) -> float:
         """The threshold of least logistic loss, which few pairs give more steadily than that of fewest errors."""
         both = np.concatenate([self.covers, self.stegos])
-        return float(brentq(lambda shift: expit(both - shift).mean() - 0.5, both.min() - 1, both.max() + 1))
+        low, high = both.min() - 1, both.max() + 1
+        return float(scipy.optimize.brentq(lambda shift: expit(both - shift).mean() - 0.5, low, high))
 
     @property
     def error(self) -> float:
