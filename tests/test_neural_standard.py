@@ -1,7 +1,5 @@
 """The standard networks against their specifications."""
 
-import contextlib
-import importlib.metadata
 import runpy
 
 import numpy as np
@@ -23,14 +21,6 @@ PARAMETERS = {"srnet": 4_779_618, "sca_srnet": 4_779_490, "jxunet": 5_753_930, "
 
 @pytest.fixture(scope="session")
 def timm():
-    """PyPI's torchvision cannot load its compiled operators beside PyTorch's CPU build.
-
-    timm uses none of them, and torchvision imports if the one that it looks for is at least declared.
-    """
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        if "+cpu" in torch.__version__ and "+cpu" not in importlib.metadata.version("torchvision"):
-            for name in "nms", "qnms":
-                torch.library.define(f"torchvision::{name}", "(Tensor dets, Tensor scores, float iou) -> Tensor")
     return pytest.importorskip("timm")
 
 

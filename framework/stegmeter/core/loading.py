@@ -1,6 +1,8 @@
 """Importing large libraries quickly."""
 
+import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,3 +20,10 @@ def loading_for_good() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@atexit.register
+def _thaw_for_triton() -> None:
+    """Triton, which PyTorch imports, would list at the exit all of it that is frozen as a leak."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
