@@ -60,7 +60,7 @@ def test_the_example_network_trains_and_detects(cli, covers, tmp_path):
 
 LOADED = """
 import stegmeter
-from my_network import Small
+from small import Small
 
 class Loaded(Small):
     name = "loaded"
@@ -95,7 +95,7 @@ model = stegmeter.train(detector=detector, embedder=Flat, payload=1, covers="cov
 
 
 def test_loader_processes_serve_a_plugin_file_and_a_script_without_a_main_guard(cli, covers, tmp_path):
-    (tmp_path / "my_network.py").write_text((ROOT / "examples/my_network.py").read_text())
+    (tmp_path / "small.py").write_text((ROOT / "examples/my_network.py").read_text())
     (tmp_path / "loaded.py").write_text(LOADED)
     keys = ["detector=loaded", "detector.loaders=1", "detector.effort=0.05", "detector.batch=4", "detector.rate=10"]
     cli("train", "-p", "loaded.py", *keys, "embedder=flat", "payload=1", f"covers.path={covers}", "-o", "by_command")
