@@ -83,7 +83,7 @@ def test_a_stego_keeps_everything_but_its_changes(tmp_path, kind):
     assert np.array_equal(stegmeter.read_image(tmp_path / "stego.jpg").values, stego.values)
     assert np.abs(cover.pixels.astype(int) - PIL.Image.open(path).convert("L")).mean() < 0.5
     before, after = jpegio.read(path), jpegio.read(tmp_path / "stego.jpg")
-    assert all(map(np.array_equal, before.coef_arrays[1:], after.coef_arrays[1:]))
+    assert all(map(np.array_equal, before.coef_arrays[1:], after.coef_arrays[1:], strict=True))
     assert PIL.Image.open(tmp_path / "stego.jpg").info == PIL.Image.open(path).info
 
 

@@ -64,7 +64,8 @@ def test_any_layout_takes_twenty_stegos_and_keeps_every_other_byte(seed, capfd):
             (parse_image, whole)[turn % 2](data, "", verify=turn < 2 or not picture.padding), rng, 3 ** (turn % 7)
         )
         if turn == 0:
-            assert all(map(np.array_equal, expected, (plane.values for plane in planes_of(whole(data, "")))))
+            found = [plane.values for plane in planes_of(whole(data, ""))]
+            assert all(map(np.array_equal, expected, found, strict=False))
         data = image_bytes(stego, Path("stego.jpg"))
         expected[: len(planes_of(stego))] = [plane.values for plane in planes_of(stego)]
         for plane, values, slot in zip(planes_of(whole(data, "")), expected, picture.slots, strict=False):

@@ -149,7 +149,9 @@ def test_colour_files_round_trip_and_stay_colour(cli, tmp_path, secrets, name, s
     assert (tmp_path / "out").read_bytes() == (tmp_path / "message").read_bytes()
     assert "horse" not in said.stdout + said.stderr
     if suffix == ".jpg":
-        assert all(map(np.array_equal, jpegio.read(cover).coef_arrays[1:], jpegio.read(stego).coef_arrays[1:]))
+        assert all(
+            map(np.array_equal, jpegio.read(cover).coef_arrays[1:], jpegio.read(stego).coef_arrays[1:], strict=True)
+        )
     else:
         assert np.array_equal(np.asarray(PIL.Image.open(stego))[..., ::2], colour[..., ::2])
 

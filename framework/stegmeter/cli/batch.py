@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 from stegmeter.covers.facts import CoverFile
 from stegmeter.covers.preparation import Cover, Preparation
@@ -16,9 +15,6 @@ from stegmeter.covers.survey import Survey, take_survey
 from stegmeter.errors import ImageError, SettingError, StegmeterError
 from stegmeter.storage.cache import scratch_cache
 from stegmeter.workers import Workers
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 _CHUNK_IMAGES = 32
 
@@ -35,7 +31,7 @@ class Images:
     workers: Workers
 
     @classmethod
-    def of(cls, options: argparse.Namespace) -> "Images":
+    def of(cls, options: argparse.Namespace) -> Images:
         """Find the files."""
         if options.workers is not None and options.workers < 1:
             raise SettingError(f"--workers must be at least 1, not {options.workers}")
@@ -47,7 +43,7 @@ class Images:
         # One chunk is done sooner than a worker starts.
         return cls(source, names, False, Workers(1 if len(names) <= _CHUNK_IMAGES else options.workers))
 
-    def each(self, task: Callable[[Item], Output], items: Sequence[Item], title: str) -> Iterator[Output]:
+    def each[Item, Output](self, task: Callable[[Item], Output], items: Sequence[Item], title: str) -> Iterator[Output]:
         """Yield the task's output for each item, in order, and show the progress."""
         chunks = [items[start : start + _CHUNK_IMAGES] for start in range(0, len(items), _CHUNK_IMAGES)]
         shown = None if self.is_single else title
@@ -56,7 +52,7 @@ class Images:
 
 
 @dataclass
-class Batch(Generic[Output]):
+class Batch[Output]:
     """Images that were judged by the rules of `run`, and a line for each that failed."""
 
     images: Images
@@ -64,7 +60,7 @@ class Batch(Generic[Output]):
     failures: list[str]
 
     @classmethod
-    def checked(cls, images: Images, wanted: CoverSettings, preparation: Preparation) -> "Batch[Output]":
+    def checked(cls, images: Images, wanted: CoverSettings, preparation: Preparation) -> Batch[Output]:
         """Refuse a set with too many unusable files, or none of the quality asked for, before any work."""
         with scratch_cache() as cache:
             survey = take_survey(images.source, images.names, preparation, cache, images.workers)
@@ -105,11 +101,11 @@ class _Failed:
     error: Exception
 
 
-def _on_chunk(task: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+def _on_chunk[Item, Output](task: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
     return list(map(task, items))
 
 
-def _attempt(task: Callable[[Cover], Output], survey: Survey, file: CoverFile) -> Output | _Failed:
+def _attempt[Output](task: Callable[[Cover], Output], survey: Survey, file: CoverFile) -> Output | _Failed:
     try:
         return task(survey.load(file))
     except (StegmeterError, OSError) as error:

@@ -96,7 +96,7 @@ def _complete(sweep: Sweep, preflight: Preflight, last_run: LastRun) -> None:
         print(f"\n{text.printable(best)}")
 
 
-def _open_logbook(settings: Settings) -> "Logbook":
+def _open_logbook(settings: Settings) -> Logbook:
     # MLflow takes seconds to import, so mistakes are reported, and a repeat is answered, without it.
     with loading_for_good():
         from stegmeter.cli.logbook import Logbook

@@ -1,7 +1,7 @@
 """The array type and the compiler settings that all kernels share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -16,10 +16,8 @@ Array = NDArray[Any]
 # M_MMAP_THRESHOLD). Without this, page faults on each image's temporaries take longer than the kernels.
 np.empty(31 * 2**20, np.uint8)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba, cached on disk, and free to vectorise sums.
 
     Infinities and NaN keep their meaning. It is compiled again when a constant or a kernel that it uses changes,
@@ -27,7 +25,7 @@ def kernel(function: _Function) -> _Function:
     """
     compiled = numba.njit(forceinline=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
     cache_on_disk(compiled)
-    return cast(_Function, compiled)
+    return cast(Function, compiled)
 
 
 def load_compiler() -> None:

@@ -78,7 +78,7 @@ class EmpiricalMatrix:
     counts: Array
 
     @classmethod
-    def of(cls, chain: Array, order: int) -> "EmpiricalMatrix":
+    def of(cls, chain: Array, order: int) -> EmpiricalMatrix:
         """Count the runs of a chain."""
         if not 0 <= order <= _MAX_ORDER or order >= len(chain):
             raise SettingError(f"the order must be 0 to {_MAX_ORDER} and below the chain's length, not {order}")
@@ -101,7 +101,7 @@ class EmpiricalMatrix:
         counts = self.count(runs @ 256 ** np.arange(self.order, -1, -1))
         return np.asarray(counts * legal / self.counts.sum())
 
-    def contexts(self) -> "EmpiricalMatrix":
+    def contexts(self) -> EmpiricalMatrix:
         """Sum out each run's last value."""
         cells, lengths = _run_lengths(self.cells >> 8)
         return EmpiricalMatrix(self.order - 1, cells, np.add.reduceat(self.counts, lengths.cumsum() - lengths))

@@ -1,12 +1,12 @@
 """Fitting a classifier to features, and asking it for scores."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
 from stegmeter.core.arrays import Array
 from stegmeter.core.feature_blocks import FeatureBlocks
+from stegmeter.core.parameters import arguments_of
 from stegmeter.errors import PluginError
 
 
@@ -23,7 +23,7 @@ def train(classifier: Any, features: Array | FeatureBlocks, seed: int) -> Any:
             model.fit_blocks(features, labels, pairs)
             return model
         features = features.matrix()
-    groups = {"groups": pairs} if "groups" in inspect.signature(model.fit).parameters else {}
+    groups = {"groups": pairs} if "groups" in arguments_of(model.fit) else {}
     model.fit(features, labels, **groups)
     return model
 

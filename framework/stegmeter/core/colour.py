@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,13 +13,11 @@ from stegmeter.core.tables import standard_chroma_table, standard_table
 from stegmeter.core.ycbcr import SUBSAMPLINGS, Subsampling, downsample, to_rgb, to_ycbcr, upsample
 from stegmeter.errors import ImageError, SettingError
 
-Plane = TypeVar("Plane", Jpeg, Pixels)
-
 PLANES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class _Colour(Generic[Plane]):
+class _Colour[Plane: (Jpeg, Pixels)]:
     planes: tuple[Plane, ...]
 
     def __post_init__(self) -> None:

@@ -33,7 +33,7 @@ class FeatureBlocks:
     scratch: Path | None = None
 
     @classmethod
-    def of(cls, matrix: Array) -> "FeatureBlocks":
+    def of(cls, matrix: Array) -> FeatureBlocks:
         """Present a whole matrix as one block."""
         return cls(matrix.shape, lambda: [matrix])
 

@@ -94,7 +94,7 @@ class Pixels(_Image):
         """The grey levels as uint8."""
         return self.values.astype(np.uint8)
 
-    def compress(self, quality: int) -> "Jpeg":
+    def compress(self, quality: int) -> Jpeg:
         """Compress exactly as libjpeg does at this quality."""
         return Jpeg.from_pixels(self.pixels, standard_table(quality), name=self.name)
 

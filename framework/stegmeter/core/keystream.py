@@ -15,7 +15,7 @@ class Key:
 
     secret: bytes = field(repr=False)
 
-    def derive(self, purpose: bytes) -> "Key":
+    def derive(self, purpose: bytes) -> Key:
         """Return the subkey for a purpose (HMAC-SHA-256)."""
         return Key(hmac.digest(self.secret, purpose, "sha256"))
 

@@ -1,10 +1,12 @@
 """A plugin's annotated attributes are its parameters."""
 
 import difflib
+import inspect
 import time
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from annotationlib import Format
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Literal
 
@@ -32,17 +34,25 @@ def explain(error: pydantic.ValidationError, prefix: str = "") -> SettingError:
     return SettingError(f"{where} cannot be {first['input']!r}: {first['msg'].removeprefix('Value error, ')}")
 
 
+def arguments_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Return a function's or a constructor's arguments. Their annotations may name types that are not imported."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 @cache
 def _model(plugin: type) -> type[pydantic.BaseModel]:
     fields: dict[str, Any] = {}
-    for name, annotation in typing.get_type_hints(plugin, include_extras=True).items():
+    for name, annotation in typing.get_type_hints(plugin, include_extras=True, format=Format.FORWARDREF).items():
         if name in _RESERVED or name[0] == "_" or ClassVar in (annotation, typing.get_origin(annotation)):
             continue
         if not hasattr(plugin, name):
             raise PluginError(f"parameter {name!r} of {plugin.__name__} needs a default value")
         fields[name] = (annotation, getattr(plugin, name))
     config = pydantic.ConfigDict(arbitrary_types_allowed=True, validate_default=True, protected_namespaces=())
-    return pydantic.create_model(plugin.__name__, __config__=config, **fields)
+    model: type[pydantic.BaseModel] = pydantic.create_model(plugin.__name__, __config__=config, **fields)
+    if not model.__pydantic_complete__:
+        raise PluginError(f"the parameters of {plugin.__name__} have a type that is not imported when it runs")
+    return model
 
 
 @cache

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any, Generic, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import xxhash
@@ -27,8 +27,6 @@ from stegmeter.core.simulator import CapacityError, Directions
 from stegmeter.core.spread import Spread, scheme_of
 from stegmeter.core.units import DESCRIPTIONS, Unit, image_payload_base
 from stegmeter.errors import PairingError, PayloadError
-
-SameImage = TypeVar("SameImage", bound=AnyImage)
 
 
 def require_payload(
@@ -55,7 +53,7 @@ def require_payload(
 
 
 @dataclass(frozen=True)
-class Sender(Generic[SameImage]):
+class Sender[SameImage: AnyImage]:
     """An embedder at work on one image. One analysis serves every payload.
 
     Attributes
@@ -192,7 +190,7 @@ def equivalent_costs(
 
 
 @overload
-def embed(
+def embed[SameImage: AnyImage](
     embedder: Embedder,
     image: SameImage,
     payload: float,

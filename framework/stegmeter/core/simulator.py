@@ -46,12 +46,12 @@ class Directions(NamedTuple):
     plus: Array
     minus: Array
 
-    def map(self, function: Callable[[Array], Array]) -> "Directions":
+    def map(self, function: Callable[[Array], Array]) -> Directions:
         """Apply a function to both arrays, or once to symmetric ones."""
         plus = function(self.plus)
         return Directions(plus, plus if self.plus is self.minus else function(self.minus))
 
-    def at(self, places: Array | slice) -> "Directions":
+    def at(self, places: Array | slice) -> Directions:
         """Return the entries at these places of the flattened arrays."""
         return self.map(lambda side: side.ravel()[places])
 

@@ -48,7 +48,7 @@ class Pairs(ABC):
         """Return P(+1) and P(-1) as a warden would compute them from this cover or stego."""
 
     @abstractmethod
-    def at(self, payload: float) -> "Pairs":
+    def at(self, payload: float) -> Pairs:
         """Return the same covers with stegos of another payload. Premade stegos raise `PairingError`."""
 
 
@@ -79,7 +79,7 @@ class Training(ABC):
         """Move the progress bar."""
 
     @abstractmethod
-    def shared(self, name: str, train: Callable[["Training"], Weights]) -> Weights:
+    def shared(self, name: str, train: Callable[[Training], Weights]) -> Weights:
         """Return weights that depend on the training covers and the detector alone, and so serve every cell.
 
         `train` is called once for all embedders and payloads, with a seed and a folder of its own.

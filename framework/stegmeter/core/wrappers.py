@@ -105,7 +105,7 @@ def adjusted_costs(view: View, outputs: Sequence[ArrayOrPair], given: Directions
 
 
 def _is_same(first: Directions, second: Directions) -> bool:
-    return all(map(np.array_equal, first, second))
+    return all(map(np.array_equal, first, second, strict=True))
 
 
 class _WrapperLaw(Law):
@@ -134,7 +134,7 @@ class _WrapperLaw(Law):
         costs = adjusted_costs(self._view, outputs, given.costs)
         if self._tilt is None:
             return given if _is_same(costs, given.costs) else Energy(self.image, costs, given.tilt)
-        tilt = self._tilt if given.tilt is None else Directions(*map(np.add, self._tilt, given.tilt))
+        tilt = self._tilt if given.tilt is None else Directions(*map(np.add, self._tilt, given.tilt, strict=True))
         return Energy(self.image, costs, tilt)
 
     @cached_property

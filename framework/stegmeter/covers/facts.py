@@ -58,7 +58,7 @@ class CoverFile(NamedTuple):
     sketch: list[int] = []  # noqa: RUF012
     signatures: list[str] = []  # noqa: RUF012
 
-    def resembles(self, other: "CoverFile") -> bool:
+    def resembles(self, other: CoverFile) -> bool:
         """Return whether the two are as alike, region by region, as a cover and its stego."""
         return bool(np.abs(np.subtract(self.sketch, other.sketch)).max() <= _SKETCH_TOLERANCE)
 

@@ -73,7 +73,7 @@ class CoverSet:
         light = [file._replace(sketch=[], signatures=[]) for file in self.files]
         return [self.survey.of(files) for files in _shard_files(light)]
 
-    def keeping(self, kept: Array, left_out: Mapping[str, str] | None = None) -> "CoverSet":
+    def keeping(self, kept: Array, left_out: Mapping[str, str] | None = None) -> CoverSet:
         """Return the covers where a mask is true, and note why the others are gone if that needs saying."""
         files = [file for file, is_kept in zip(self.files, kept, strict=True) if is_kept]
         causes = {**self.left_out, **(left_out or {})}
@@ -81,7 +81,7 @@ class CoverSet:
         pictures = numbered_in_order(self.pictures[kept])
         return replace(self, survey=self.survey.of(files), pictures=pictures, left_out=dict(sorted(causes.items())))
 
-    def drawn(self, seed: int) -> "CoverSet":
+    def drawn(self, seed: int) -> CoverSet:
         """Return the covers that `covers.limit` leaves."""
         if not self.settings.limit:
             return self

@@ -37,7 +37,7 @@ class CoverSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_st
     limit: Annotated[int, Field(ge=1)] | None = None
     label: str | None = None
 
-    def beside(self, covers: "CoverSettings") -> "CoverSettings | None":
+    def beside(self, covers: CoverSettings) -> CoverSettings | None:
         """Complete `test_covers` or `extra_covers` from `covers`. Return None if no key of its own was given.
 
         With no files of its own, it is `covers` with whatever keys were given. Otherwise it takes only

@@ -34,7 +34,7 @@ class Sizes(NamedTuple):
     test: int
 
     @classmethod
-    def of(cls, covers: int, test_size: Size | None, validation_size: Size | None) -> "Sizes":
+    def of(cls, covers: int, test_size: Size | None, validation_size: Size | None) -> Sizes:
         """Count as scikit-learn does: a share is rounded up, and training gets the rest.
 
         >>> Sizes.of(10, 0.25, 2)
@@ -49,7 +49,7 @@ class Sizes(NamedTuple):
             )
         return cls(covers - test - validation, validation, test)
 
-    def with_validation(self) -> "Sizes":
+    def with_validation(self) -> Sizes:
         """Give a tenth of the training covers to validation. The test covers stay the same."""
         validation = max(1, int(_DEFAULT_VALIDATION_SHARE * self.training))
         return Sizes(self.training - validation, validation, self.test)

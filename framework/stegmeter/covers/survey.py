@@ -36,7 +36,7 @@ class Survey:
         """Identifies the prepared images, whatever their names and their folder."""
         return digest(type(self.preparation).__name__, [file.prepared + file.identity for file in self.files])
 
-    def of(self, files: Sequence[CoverFile]) -> "Survey":
+    def of(self, files: Sequence[CoverFile]) -> Survey:
         """Return the survey of some of the files."""
         return replace(self, files=files)
 

@@ -71,7 +71,7 @@ class Method:
     _choice: UUID = field(default_factory=uuid4)
 
     @classmethod
-    def named(cls, kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...] = ()) -> "Method":
+    def named(cls, kind: Kind, name: str, parameters: dict[str, Any], files: tuple[Path, ...] = ()) -> Method:
         """Choose a plugin from the registry."""
         plugin = registry(files).find(kind, name).plugin
         account = Account(name, fingerprint(class_modules(plugin)).version())
@@ -81,7 +81,7 @@ class Method:
         return cls._describe(account, instance, recipe, Parameters(name, instance), LiveWalk())
 
     @classmethod
-    def of(cls, instance: Any) -> "Method":
+    def of(cls, instance: Any) -> Method:
         """Wrap an instance, which travels to workers by pickling."""
         plugin: type = type(instance)
         name = getattr(instance, "name", plugin.__name__)
@@ -96,7 +96,7 @@ class Method:
         return method
 
     @classmethod
-    def _describe(cls, account: Account, instance: Any, recipe: Recipe, given: Parameters, live: LiveWalk) -> "Method":
+    def _describe(cls, account: Account, instance: Any, recipe: Recipe, given: Parameters, live: LiveWalk) -> Method:
         plugin: type = type(instance)
         own = fingerprint(class_modules(plugin))
         code = fingerprint([*class_modules(plugin), *sorted(given.modules | live.modules)])
@@ -133,7 +133,7 @@ class Method:
         files = self._recipe.files if isinstance(self._recipe, ByName) else ()
         return self._dependencies.sources(files)
 
-    def verified(self, workspace: Path, workers: Workers) -> "Method":
+    def verified(self, workspace: Path, workers: Workers) -> Method:
         """Return it with the key under which this workspace may trust its stored numbers."""
         dependencies = self._dependencies
         is_command = isinstance(workers, IsolatedWorkers)

@@ -63,7 +63,7 @@ class ByValue(Recipe):
     process: int = field(default_factory=os.getpid)
 
     @classmethod
-    def of(cls, plugins: list[Any], walk: LiveWalk) -> "ByValue":
+    def of(cls, plugins: list[Any], walk: LiveWalk) -> ByValue:
         """Capture plugins as they are now."""
         state = walk.plugins(plugins)
         return cls(plugins, _before_work.get(state, state), list(walk.bindings.values()))

@@ -19,13 +19,13 @@ class Carrier(ABC):
     """A file with the plane that carries a message: a JPEG's luminance, grey pixels, or the green channel."""
 
     @staticmethod
-    def read(path: Path) -> "Carrier":
+    def read(path: Path) -> Carrier:
         """Read a file."""
         with naming(path):
             return Carrier.parse(read_file(path), path.name)
 
     @staticmethod
-    def parse(data: bytes, name: str) -> "Carrier":
+    def parse(data: bytes, name: str) -> Carrier:
         """Read a file's bytes."""
         return _JpegCarrier(parse_jpeg(data, name)) if is_jpeg(data) else _LosslessCarrier(parse_lossless(data), name)
 
@@ -35,7 +35,7 @@ class Carrier(ABC):
         """The plane."""
 
     @abstractmethod
-    def ready_for(self, path: Path) -> "Carrier":
+    def ready_for(self, path: Path) -> Carrier:
         """Return this file in the format that a name asks for, or in its own if the name has no suffix."""
 
     @abstractmethod

@@ -18,7 +18,7 @@ from stegmeter.core.colour import AnyImage, ColourImage, ColourJpeg, ColourPixel
 from stegmeter.core.embedders import HEADER_BYTES, Channel, Embedder
 from stegmeter.core.images import Jpeg, Pixels, require_content
 from stegmeter.core.keystream import Key
-from stegmeter.core.sender import SameImage, cover_for
+from stegmeter.core.sender import cover_for
 from stegmeter.core.spread import Spread
 from stegmeter.core.views import usable_planes
 from stegmeter.errors import MessageError
@@ -45,7 +45,7 @@ def _room(channel: Channel, image: AnyImage) -> int:
 
 
 @overload
-def hide(
+def hide[SameImage: AnyImage](
     embedder: Embedder,
     image: SameImage,
     message: bytes,

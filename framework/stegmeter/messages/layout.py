@@ -62,4 +62,4 @@ class LayoutFormat:
         first = Layers(first_upper, bits - first_upper - sum(counts))
         if height not in trellis.HEIGHTS or first.lower < 0:
             raise MessageError("the header makes no sense")
-        return Layout(height, [first, *map(Layers, counts[::2], counts[1::2])])
+        return Layout(height, [first, *map(Layers, counts[::2], counts[1::2], strict=True)])

@@ -26,7 +26,7 @@ class Memory:
     selections: dict[object, CoverSet] = field(default_factory=dict)
     said: set[object] = field(default_factory=set)
 
-    def __reduce__(self) -> tuple[type["Memory"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Memory], tuple[object, ...]]:
         # A job on another machine finds the surveys in the cache.
         return Memory, ({}, {}, self.said)
 
@@ -71,7 +71,7 @@ class Library:
             survey = take_survey(source, names[:size], preparation, self.cache, self.workers)
             try:
                 covers = select(survey, wanted, self.cache)
-            except (ImageError, SettingError):
+            except ImageError, SettingError:
                 # A sample may be unlucky, so only the whole set is refused.
                 return None
             if len(covers) >= limit:

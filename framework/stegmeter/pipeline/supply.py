@@ -49,7 +49,7 @@ class Supply(ABC):
         return self.source(training.payload if payload is None else payload)
 
     @abstractmethod
-    def on(self, wanted: CoverSettings) -> "Supply":
+    def on(self, wanted: CoverSettings) -> Supply:
         """Return the same stegos on other covers."""
 
     @property

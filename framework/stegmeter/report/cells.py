@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from stegmeter.core.coding import Coding
 from stegmeter.core.parameters import unknown_choice
@@ -13,9 +13,6 @@ from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
 from stegmeter.report.variants import Attack, Siblings, Variant, wrapped
 from stegmeter.results.result import CoversRecord, Result
-
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
 
 
 class Scale(NamedTuple):
@@ -144,7 +141,7 @@ def filter_cells(cells: list[Cell], filters: Mapping[str, Sequence[str]]) -> lis
     return kept
 
 
-def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group[Item, Key: Hashable](items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """Group items, keeping their order."""
     groups = defaultdict(list)
     for item in items:

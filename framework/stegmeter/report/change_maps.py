@@ -68,7 +68,7 @@ def _read(name: str, cells: Sequence[Cell], read: ChangeMaps) -> _Map | None:
     for cell in cells:
         try:
             picture = PIL.Image.open(io.BytesIO(read(cell.result))).convert("L")
-        except (FileNotFoundError, PIL.UnidentifiedImageError):
+        except FileNotFoundError, PIL.UnidentifiedImageError:
             continue
         cover, beside = np.array_split(np.asarray(picture), 2, axis=1)
         has_probabilities = cell.result.scheme.kind in ("simulated", "stc")

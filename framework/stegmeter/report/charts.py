@@ -46,7 +46,7 @@ class Swept:
     name: str
 
     @classmethod
-    def parse(cls, text: str) -> "Swept":
+    def parse(cls, text: str) -> Swept:
         """Read ``embedder.KEY``."""
         role, _, name = text.partition(".")
         return cls(role, name)

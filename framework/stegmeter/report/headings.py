@@ -1,8 +1,8 @@
 """The name and the place of each embedder, detector and payload of a section, for tables and figures alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
-from stegmeter.report.cells import Cell, Key, Scale, by_quality, group, payload_rank, payload_text
+from stegmeter.report.cells import Cell, Scale, by_quality, group, payload_rank, payload_text
 from stegmeter.report.document import Section
 from stegmeter.report.names import Names
 from stegmeter.report.table import Heading
@@ -73,7 +73,7 @@ def at_payload(cell: Cell) -> str:
     return "at an unknown payload" if result.payload is None else f"at {payload_text(result.payload)} {result.unit}"
 
 
-def _ranked(keys: Iterable[Key], text: Callable[[Key], str]) -> dict[Key, Heading]:
+def _ranked[Key: Hashable](keys: Iterable[Key], text: Callable[[Key], str]) -> dict[Key, Heading]:
     return {key: Heading(rank, text(key)) for rank, key in enumerate(dict.fromkeys(keys))}
 
 

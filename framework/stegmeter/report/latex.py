@@ -27,7 +27,7 @@ def latex(report: Report) -> str:
     parts = [r"% Needs \usepackage{booktabs}."]
     found = chapters(report, PAPER)
     floats = [made for chapter in found for made in _floats(report, chapter, alone=len(found) == 1)]
-    parts += map(_environment, floats, _labels(report.spec.label))
+    parts += map(_environment, floats, _labels(report.spec.label), strict=False)
     return "\n\n".join([*parts, "\n".join(f"% {printable(line)}" for line in report.citations)]) + "\n"
 
 

@@ -75,7 +75,7 @@ class Spec(pydantic.BaseModel, frozen=True):
             raise ValueError("a label takes letters, digits and :._/+-")
         return label
 
-    def overridden(self, options: Mapping[str, Any]) -> "Spec":
+    def overridden(self, options: Mapping[str, Any]) -> Spec:
         """Return it with these options, checked, in place of its own."""
         try:
             spec = Spec(**self.model_dump(exclude_unset=True) | dict(options))

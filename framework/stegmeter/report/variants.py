@@ -55,7 +55,7 @@ class Variant:
         return coding + OLDER if self.older else coding
 
     @property
-    def plain(self) -> "Variant":
+    def plain(self) -> Variant:
         """It without the parameters that are at their defaults."""
         return replace(self, parameters=tuple(parameter for parameter in self.parameters if parameter.changed))
 
@@ -65,7 +65,7 @@ class Variant:
         at_defaults = [] if self.plain.parameters else [f"{self.name}(){self.suffix}"]
         return [self.label, self.plain.label, *at_defaults]
 
-    def without(self, name: str) -> "Variant":
+    def without(self, name: str) -> Variant:
         """Return it with one parameter left open."""
         return replace(self, parameters=tuple(parameter for parameter in self.parameters if parameter.name != name))
 

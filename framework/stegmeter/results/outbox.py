@@ -45,7 +45,7 @@ class Request:
         return result.model_copy(update=changes)
 
     @classmethod
-    def of(cls, result: Result) -> "Request":
+    def of(cls, result: Result) -> Request:
         """Return the request that a result answers."""
         return cls(result.key, **{f"{key}_label": covers.label for key, covers in covers_by_key(result).items()})
 
@@ -94,5 +94,5 @@ def _arrival(path: Path) -> int:
     try:
         with zipfile.ZipFile(path) as archive:
             return int(archive.comment)
-    except (zipfile.BadZipFile, FileNotFoundError, ValueError):
+    except zipfile.BadZipFile, FileNotFoundError, ValueError:
         return 0

@@ -158,7 +158,7 @@ class Result(BaseModel, frozen=True):
         return json.dumps(self.model_dump(), indent=1).encode()
 
     @classmethod
-    def from_json(cls, data: bytes) -> "Result":
+    def from_json(cls, data: bytes) -> Result:
         """Read a record."""
         fields = json.loads(data)
         require_format(fields["format"], "a stored result")

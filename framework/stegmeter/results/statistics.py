@@ -52,7 +52,7 @@ class Trials(NamedTuple):
     pictures: Array
 
     @classmethod
-    def of_distinct(cls, mistakes: Array) -> "Trials":
+    def of_distinct(cls, mistakes: Array) -> Trials:
         """Return the trials of covers among which there are no copies."""
         return cls(mistakes, np.arange(mistakes.shape[1]))
 
@@ -88,7 +88,7 @@ def difference(first: Trials, second: Trials) -> Estimate:
     return paired_test(first, second).estimate
 
 
-def compare(first: "Result", second: "Result") -> Estimate:
+def compare(first: Result, second: Result) -> Estimate:
     """Return ``first.p_e - second.p_e``, with a paired 95 % interval.
 
     Raises
@@ -110,7 +110,7 @@ class _Mean:
     tested: Array
 
     @classmethod
-    def of(cls, trials: Trials) -> "_Mean":
+    def of(cls, trials: Trials) -> _Mean:
         tested = trials.mistakes != UNTESTED
         errors = np.where(tested, trials.mistakes / 2, 0)
         value = float(np.mean(errors.sum(axis=1) / tested.sum(axis=1)))
@@ -118,7 +118,7 @@ class _Mean:
         pulls = np.bincount(trials.pictures, ((errors - value) * weights).sum(axis=0))
         return cls(value, pulls, np.bincount(trials.pictures, tested.any(axis=0)) > 0)
 
-    def less(self, other: "_Mean") -> "_Mean":
+    def less(self, other: _Mean) -> _Mean:
         return _Mean(self.value - other.value, self.pulls - other.pulls, self.tested | other.tested)
 
     @property

@@ -35,16 +35,16 @@ class ShardedPairs(Pairs):
     chosen: Array
 
     @classmethod
-    def of(cls, covers: CoverSet, source: StegoSource, cache: Cache) -> "ShardedPairs":
+    def of(cls, covers: CoverSet, source: StegoSource, cache: Cache) -> ShardedPairs:
         """Pair every cover of a set."""
         shards = [Shard(part, source.only_for(part.files), cache) for part in covers.shards]
         return cls(shards, np.ones(len(covers), bool))
 
-    def where(self, chosen: Array) -> "ShardedPairs":
+    def where(self, chosen: Array) -> ShardedPairs:
         """Return the pairs where a mask over all the shards' covers is true."""
         return replace(self, chosen=chosen)
 
-    def __add__(self, other: "ShardedPairs") -> "ShardedPairs":
+    def __add__(self, other: ShardedPairs) -> ShardedPairs:
         return ShardedPairs([*self.shards, *other.shards], np.concatenate([self.chosen, other.chosen]))
 
     def __len__(self) -> int:
@@ -93,7 +93,7 @@ class ShardedPairs(Pairs):
             raise PairingError(f"{self.shards[0].source.method.name} has no change probabilities")
         return self._channel.probabilities(image)
 
-    def at(self, payload: float) -> "ShardedPairs":
+    def at(self, payload: float) -> ShardedPairs:
         return replace(self, shards=[replace(shard, source=shard.source.at(payload)) for shard in self.shards])
 
     @cached_property

@@ -32,7 +32,7 @@ class Shard:
         """Where its stegos are cached."""
         return Address("stegos", digest(self.covers.key, self.source.key, code_digest(__name__)))
 
-    def stegos(self) -> "Stegos":
+    def stegos(self) -> Stegos:
         """Return its stegos, from the cache if they are there."""
         return embed_together([self])[0]
 

@@ -63,7 +63,7 @@ class StegoSource(ABC):
         return self.method.record
 
     @property
-    def channel(self) -> "SelectionChannel | None":
+    def channel(self) -> SelectionChannel | None:
         """What a warden can know of where it embeds, if anything."""
         return None
 
@@ -77,7 +77,7 @@ class StegoSource(ABC):
         """Return a cover's stego. Draw 0 is the one that is tested; a network draws others to train on."""
 
     @abstractmethod
-    def at(self, payload: float) -> "StegoSource":
+    def at(self, payload: float) -> StegoSource:
         """Return the same source at another payload."""
 
     def only_for(self, covers: Sequence[CoverFile]) -> Self:
@@ -170,7 +170,7 @@ class Embedded(StegoSource):
         measures["achieved_payload"] = embedding.bits / image_payload_base(unit, cover.image)
         return Stego(image, measures)
 
-    def at(self, payload: float) -> "Embedded":
+    def at(self, payload: float) -> Embedded:
         return replace(self, rate=float(payload))
 
     def _generator(self, sender: Sender[Any], cover: Cover, draw: int) -> np.random.Generator:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xxhash
@@ -50,9 +50,6 @@ class Cacheable(Protocol):
         """Where it is kept."""
 
 
-Item = TypeVar("Item", bound=Cacheable)
-
-
 class Stored(NamedTuple):
     """An entry on disk."""
 
@@ -82,7 +79,7 @@ class Cache:
         """Return an entry, computing and storing it if it is missing."""
         return self.load_or_compute_all([_At(address)], lambda missing: [compute()])[0]
 
-    def load_or_compute_all(
+    def load_or_compute_all[Item: Cacheable](
         self, items: Sequence[Item], compute: Callable[[list[Item]], Sequence[Arrays]]
     ) -> list[Arrays]:
         """Return each item's entry. Those that are missing are computed in one call, so that they can share work."""
@@ -124,7 +121,7 @@ class Cache:
                 np.lib.format.read_magic(file)
                 dtype = np.lib.format.read_array_header_1_0(file)[2]
                 record = np.frombuffer(data, dtype, count=1, offset=file.tell())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
         with suppress(OSError):
             os.utime(self.path(address))

@@ -30,11 +30,11 @@ class Address:
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def parse(cls, uri: str) -> "Address":
+    def parse(cls, uri: str) -> Address:
         """Read a user's URI as the library that will open it does."""
         try:
             return cls._of_database(uri) if uri.startswith(_DIALECTS) else cls._of_server(uri)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             # Where the parts are unclear, any of them may be the password.
             raise TrackingError(
                 "MLFLOW_TRACKING_URI is not a valid address; in a password, write @ as %40, / as %2F, ? as %3F "
@@ -42,12 +42,12 @@ class Address:
             ) from None
 
     @classmethod
-    def of_file(cls, database: Path) -> "Address":
+    def of_file(cls, database: Path) -> Address:
         """Return the address of an SQLite file."""
         return cls(URL.create("sqlite", database=database.as_posix()).render_as_string(), str(database))
 
     @classmethod
-    def _of_database(cls, uri: str) -> "Address":
+    def _of_database(cls, uri: str) -> Address:
         url = make_url(uri)
         password = url.password or ""
         after_password = uri.partition("://")[2].partition(":")[2].partition("@")[2]
@@ -58,7 +58,7 @@ class Address:
         return cls(uri, public.render_as_string(), (password, *secrets))
 
     @classmethod
-    def _of_server(cls, uri: str) -> "Address":
+    def _of_server(cls, uri: str) -> Address:
         parts = urlsplit(uri)
         if not parts.netloc and "@" not in uri:
             return cls(uri, uri)

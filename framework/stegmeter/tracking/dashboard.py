@@ -73,7 +73,7 @@ def serving(store: Store, port: int) -> Iterator[Server]:
     try:
         with socket.create_server((_HOST, port)) as probe:
             port = probe.getsockname()[1]
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise TrackingError(f"port {port} is not free; choose another with --port") from None
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
     command += ["--default-artifact-root", (store.workspace / ARTIFACTS).as_uri(), "--no-serve-artifacts"]

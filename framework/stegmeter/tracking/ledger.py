@@ -162,7 +162,7 @@ class Ledger:
         with self.store.errors():
             try:
                 return self.store.artifacts.read(run, name)
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
+            except FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError:
                 return None
 
     def _log(self, result: Result) -> None:

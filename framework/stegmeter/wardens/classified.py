@@ -89,7 +89,7 @@ class FeatureWarden(Warden):
             raise PairingError(f"{aware[0]} needs change probabilities, and {embedder} has none")
         return replace(self, channel=channel if aware else None)
 
-    def train(self, lesson: Lesson) -> "Fitted":
+    def train(self, lesson: Lesson) -> Fitted:
         blocks = self._blocks(lesson)
         start = time.perf_counter()
         with blame(self.classifier.name, f"split {lesson.split}"):
@@ -100,7 +100,7 @@ class FeatureWarden(Warden):
         self.classifier.require_unchanged()
         return Fitted(self, estimator, blocks.shape[1], figures)
 
-    def restore(self, weights: Weights) -> "Fitted":
+    def restore(self, weights: Weights) -> Fitted:
         estimator = estimators.from_arrays(weights, type(self.classifier.build()))
         return Fitted(self, estimator, int(weights["features"]))
 

@@ -18,12 +18,12 @@ class Looks(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, image: AnyImage) -> "Looks":
+    def of(cls, image: AnyImage) -> Looks:
         """Describe an image."""
         return cls(quality_of(image), table_digest(image), *image.shape)
 
     @classmethod
-    def of_file(cls, file: CoverFile) -> "Looks":
+    def of_file(cls, file: CoverFile) -> Looks:
         """Describe a prepared cover."""
         return cls(file.quality, file.table, file.height, file.width)
 
@@ -50,7 +50,7 @@ class Familiar(BaseModel, frozen=True):
     long_sides: tuple[int, int]
 
     @classmethod
-    def of(cls, covers: Sequence[CoverFile], *, colour: bool, from_colour_files: bool) -> "Familiar":
+    def of(cls, covers: Sequence[CoverFile], *, colour: bool, from_colour_files: bool) -> Familiar:
         """Describe the training covers."""
         short = [min(cover.height, cover.width) for cover in covers]
         long = [max(cover.height, cover.width) for cover in covers]

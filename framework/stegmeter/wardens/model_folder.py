@@ -110,7 +110,7 @@ def read(folder: Path) -> tuple[Card, Weights]:
             return Card(**fields), dict(arrays)
     except FileNotFoundError:
         raise ModelError(f"the model {folder} is damaged: {ARRAYS} is missing") from None
-    except (ValueError, KeyError, TypeError, AttributeError, pydantic.ValidationError):
+    except ValueError, KeyError, TypeError, AttributeError, pydantic.ValidationError:
         raise ModelError(f"the model {folder} is damaged: {CARD} does not describe a model") from None
 
 

@@ -83,7 +83,7 @@ class SelfTrainedWarden(Warden):
         with locked(Path(tempfile.gettempdir(), f"stegmeter-{card}.lock")), workers.alone() as worker:
             yield worker
 
-    def train(self, lesson: Lesson) -> "Learned":
+    def train(self, lesson: Lesson) -> Learned:
         context = _Context(self, lesson, self._training_key(lesson), title=f"{self.record.name}, split {lesson.split}")
         entry = context.stored(lambda context: self.detector.train(lesson.training, lesson.validation, context))
         return Learned(self, _weights(entry), {"seconds_fit": float(entry["seconds"])}, decode(entry["curves"]))
@@ -96,7 +96,7 @@ class SelfTrainedWarden(Warden):
             Errands("testing", "shard", [partial(stored.test_ahead, part) for part in parts]),
         ]
 
-    def restore(self, weights: Weights) -> "Learned":
+    def restore(self, weights: Weights) -> Learned:
         return Learned(self, weights)
 
     def training_bytes(self, pairs: int, appetite: Appetite) -> float:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import scipy.linalg  # noqa: F401  # Its BLAS must be loaded before its threads can be limited.
 from threadpoolctl import threadpool_limits
@@ -26,9 +26,6 @@ __all__ = [
     "usable_memory",
 ]
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
-
 
 @dataclass(frozen=True)
 class Workers:
@@ -42,7 +39,7 @@ class Workers:
         fit = usable_memory() / self.jobs_at_once // (bytes_each + WORKER_BYTES)
         return max(1, min(self.wanted or usable_cores() // self.jobs_at_once, int(fit)))
 
-    def map(
+    def map[Item, Output](
         self,
         task: Callable[[Item], Output],
         items: Sequence[Item],
@@ -65,7 +62,7 @@ class Workers:
                 bar.update(size(item))
                 yield output
 
-    def call(self, task: Callable[[Item], Output], item: Item) -> Output:
+    def call[Item, Output](self, task: Callable[[Item], Output], item: Item) -> Output:
         """Run one task where `map` would, but start no more than one worker for it."""
         [output] = _here(task, [item]) if self._stays_here(self.count()) else pool.outputs(task, [item], 1)
         return output
@@ -100,7 +97,7 @@ class IsolatedWorkers(Workers):
         return False
 
 
-def progress_bar(title: str | None, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
+def progress_bar(title: str | None, total: int, unit: str, done: int = 0) -> tqdm[Any]:
     """Return a bar on standard error, which is hidden without a title and seldom redrawn in a log."""
     seconds = 0.2 if sys.stderr.isatty() else 10
     return tqdm(
@@ -108,6 +105,6 @@ def progress_bar(title: str | None, total: int, unit: str, done: int = 0) -> "tq
     )
 
 
-def _here(task: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+def _here[Item, Output](task: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
     with threadpool_limits(1):
         yield from map(task, items)

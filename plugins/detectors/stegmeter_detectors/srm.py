@@ -107,7 +107,7 @@ class Scans:
         """The submodel of the extremes of each set of directions."""
         across = [extremes(levels, names) for names in sets]
         down = [extremes(levels, names.translate(_TRANSPOSE)) for names in sets]
-        minima, maxima = map(self.frequencies, zip(*across, strict=True), zip(*down, strict=True))
+        minima, maxima = map(self.frequencies, zip(*across, strict=True), zip(*down, strict=True), strict=True)
         return merge_extremes(minima, maxima)
 
     def spam(self, across: list[Array], down: list[Array]) -> Array:

@@ -1,11 +1,10 @@
 """The arguments that several commands share."""
 
 import argparse
-from typing import TypeAlias
 
 from stegmeter.files.paths import user_path
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def command(commands: Commands, name: str, handler: str, summary: str) -> argparse.ArgumentParser:

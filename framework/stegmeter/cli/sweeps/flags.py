@@ -43,7 +43,7 @@ class Flags:
     config_name: str | None
 
     @classmethod
-    def parse(cls, arguments: Sequence[str]) -> "Flags":
+    def parse(cls, arguments: Sequence[str]) -> Flags:
         """Read the arguments."""
         parser = argparse.ArgumentParser("stegmeter run", "%(prog)s [-p FILE] [-m] [KEY=VALUE ...]", add_help=False)
         parser.add_argument("overrides", nargs="*")

@@ -4,12 +4,9 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from stegmeter.workers import IsolatedWorkers
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 
 @contextmanager
@@ -30,7 +27,9 @@ def restoring_logs() -> Iterator[None]:
 class JobWorkers(IsolatedWorkers):
     """Workers that log to the files that this process logs to."""
 
-    def map(self, task: Callable[[Item], Output], items: Sequence[Item], **options: Any) -> Iterator[Output]:
+    def map[Item, Output](
+        self, task: Callable[[Item], Output], items: Sequence[Item], **options: Any
+    ) -> Iterator[Output]:
         root = logging.getLogger()
         files = {
             handler.baseFilename: handler.formatter
@@ -40,7 +39,7 @@ class JobWorkers(IsolatedWorkers):
         return super().map(partial(_logging_to, files, root.level, task), items, **options)
 
 
-def _logging_to(
+def _logging_to[Item, Output](
     files: dict[str, logging.Formatter | None], level: int, task: Callable[[Item], Output], item: Item
 ) -> Output:
     with restoring_logs():

@@ -1,6 +1,5 @@
 """From a job's config to its plugins and its settings."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, read_write
 
 from stegmeter.cli.sweeps.configs import COMMAND_KEYS, Config
-from stegmeter.core.parameters import unknown_choice
+from stegmeter.core.parameters import arguments_of, unknown_choice
 from stegmeter.covers.settings import CoverSettings
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.registry import Kind, defaults, registry
@@ -39,7 +38,7 @@ class JobConfig:
     files: tuple[Path, ...]
 
     @classmethod
-    def read(cls, config: DictConfig, number: int, files: tuple[Path, ...]) -> "JobConfig":
+    def read(cls, config: DictConfig, number: int, files: tuple[Path, ...]) -> JobConfig:
         """Resolve the config of the job that has this number in the whole sweep."""
         # A resumed sweep launches only some jobs, and ${hydra:job.num} must not depend on which.
         hydra: Any = HydraConfig.get()
@@ -141,4 +140,4 @@ def _drop_lacking(prefix: str, kind: Kind, node: Config, files: tuple[Path, ...]
 
 
 def _takes_any_keyword(plugin: type) -> bool:
-    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in inspect.signature(plugin).parameters.values())
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in arguments_of(plugin).values())

@@ -45,7 +45,7 @@ def parse(source: bytes) -> Syntax:
     """Read Python source. What is not valid Python counts byte for byte."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return Syntax(digest_bytes(source), [], set(), set())
     reader = _Reader()
     reader.read(tree)

@@ -14,8 +14,8 @@ import xxhash
 
 from stegmeter.core.digests import digest
 
-# What Python, abc, scikit-learn and `Plugin` note on a class.
-_BOOKKEEPING = ("_abc_impl", "_defined_at", "_sklearn_auto_wrap_output_keys")
+# What Python, abc, scikit-learn and `Plugin` note on a class. Its annotations' function holds line numbers.
+_BOOKKEEPING = ("__annotate_func__", "_abc_impl", "_defined_at", "_sklearn_auto_wrap_output_keys")
 _HEAP_TYPE = 1 << 9
 _PICKLE_PROTOCOL = 4
 

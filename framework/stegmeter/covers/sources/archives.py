@@ -30,7 +30,7 @@ class Archive(Source):
     named_folder: str = ""
 
     @classmethod
-    def at(cls, path: Path, subfolder: str, recursive: bool, named_folder: str = "") -> "Archive":
+    def at(cls, path: Path, subfolder: str, recursive: bool, named_folder: str = "") -> Archive:
         """Open an archive, looking inside the folders that may wrap all its content, or at one that is named.
 
         `named_folder` is what the user's path had after the archive's name. It gives the label.

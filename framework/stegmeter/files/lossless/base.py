@@ -79,7 +79,7 @@ def decoding() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (ImageError, ImportError, MemoryError):
+    except ImageError, ImportError, MemoryError:
         raise
     except PIL.UnidentifiedImageError:
         raise ImageError(UNREADABLE) from None

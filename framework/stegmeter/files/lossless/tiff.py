@@ -42,7 +42,7 @@ class Tiff(LosslessFile):
             self._page: Any = self._file.pages.first
             self._read(self._page)
 
-    def _read(self, page: "tifffile.TiffPage") -> None:
+    def _read(self, page: tifffile.TiffPage) -> None:
         require_size(page.imagelength, page.imagewidth)
         if "JPEG" in getattr(page.compression, "name", ""):
             raise ImageError("a TIFF with JPEG compression inside, so neither lossless nor a JPEG file")
@@ -60,7 +60,7 @@ class Tiff(LosslessFile):
         else:
             raise ImageError(f"a {bits}-bit TIFF that is not plain grey or RGB; save it as one of those")
 
-    def _plain_raster(self, page: "tifffile.TiffPage") -> Raster:
+    def _plain_raster(self, page: tifffile.TiffPage) -> Raster:
         require_file_size(page.nbytes)
         # tifffile would fill what is missing with zeros.
         places = list(zip(page.dataoffsets, page.databytecounts, strict=True))

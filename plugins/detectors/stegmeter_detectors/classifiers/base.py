@@ -87,7 +87,7 @@ class Scaling(NamedTuple):
     gain: Array
 
     @classmethod
-    def of(cls, blocks: FeatureBlocks) -> "Scaling":
+    def of(cls, blocks: FeatureBlocks) -> Scaling:
         """Measure the features in one pass."""
         count, features = blocks.shape
         # Measured from the first row, a constant feature is exactly 0.

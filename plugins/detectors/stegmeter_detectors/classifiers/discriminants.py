@@ -30,7 +30,7 @@ class Columns(NamedTuple):
     is_stego: Array
 
     @classmethod
-    def of(cls, blocks: FeatureBlocks, scaling: Scaling, is_stego: Array) -> "Columns":
+    def of(cls, blocks: FeatureBlocks, scaling: Scaling, is_stego: Array) -> Columns:
         """Read the features."""
         levels = np.empty(blocks.shape[::-1], np.int16)
         for rows, block in scaling.levels(blocks):

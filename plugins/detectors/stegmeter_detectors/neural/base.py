@@ -65,7 +65,7 @@ class NeuralDetector(stegmeter.TrainedDetector):
     def trial(self) -> Self:
         return type(self)(**self.get_params() | {"effort": _TRIAL_STEPS / self.steps, "batch": 2, "crop": 64})
 
-    def _trainer(self, device: str) -> "Trainer":
+    def _trainer(self, device: str) -> Trainer:
         if missing := [name for name in self.libraries if importlib.util.find_spec(name) is None]:
             raise SettingError(
                 f"{self.name} needs {' and '.join(missing)}: install the extra `neural`, "
@@ -78,7 +78,7 @@ class NeuralDetector(stegmeter.TrainedDetector):
     def _scaled(self, steps: float) -> int:
         return max(round(steps * self.effort), 1)
 
-    def _stages(self, training: Pairs, validation: Pairs, cutter: "Cutter", recipe: Recipe) -> list["Stage"]:
+    def _stages(self, training: Pairs, validation: Pairs, cutter: Cutter, recipe: Recipe) -> list[Stage]:
         """Return a stage for each payload of the curriculum. All but the first only adapt, and are shorter."""
         from stegmeter_detectors.neural.loop import Stage
 
@@ -110,19 +110,19 @@ class NetworkDetector(NeuralDetector):
     aware: ClassVar[bool] = False
 
     @abstractmethod
-    def network(self) -> "nn.Module":
+    def network(self) -> nn.Module:
         """Return a new network from grey images ``(batch, 1, height, width)`` to logits ``(batch, 2)``.
 
         Pixels are float32 on the scale of 0 to 255, and the images' size varies. The second logit means stego.
         """
 
-    def colour_network(self) -> "nn.Module":
+    def colour_network(self) -> nn.Module:
         """Return a new network for three planes. The default adds up the grey network's logits for each."""
         from stegmeter_detectors.neural.classifier import PlaneByPlane
 
         return PlaneByPlane(self.network())
 
-    def initialise(self, network: "nn.Module") -> None:
+    def initialise(self, network: nn.Module) -> None:
         """Load the weights that training starts from, if they are not random. A saved model needs none."""
 
     def is_aware(self, has_probabilities: bool) -> bool:
@@ -136,7 +136,7 @@ class NetworkDetector(NeuralDetector):
     def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
         trainer, kind = self._trainer(context.device), type(training.cover(0))
 
-        def initialised() -> "Classifier":
+        def initialised() -> Classifier:
             classifier = self._classifier(kind)
             self.initialise(classifier.network)
             return classifier
@@ -149,15 +149,15 @@ class NetworkDetector(NeuralDetector):
     def scorer(self, weights: Mapping[str, Array], device: str) -> Callable[[Any, Probabilities | None], float]:
         return self._trainer(device).scorer(partial(self._classifier, _KINDS[int(weights[_KIND])]), weights)
 
-    def _classifier(self, kind: type) -> "Classifier":
+    def _classifier(self, kind: type) -> Classifier:
         from stegmeter_detectors.neural.classifier import Classifier
 
         return Classifier(self._network_for(kind))
 
-    def _network_for(self, kind: type) -> "nn.Module":
+    def _network_for(self, kind: type) -> nn.Module:
         return self.network() if kind in (Jpeg, Pixels) else self.colour_network()
 
-    def _plan(self, training: Pairs, validation: Pairs) -> list["Stage"]:
+    def _plan(self, training: Pairs, validation: Pairs) -> list[Stage]:
         from stegmeter_detectors.neural.classifier import PixelCrops
 
         return self._stages(training, validation, PixelCrops(crop_side(training, self.crop), self.aware), self.recipe)

@@ -202,7 +202,7 @@ class _Normalise(torch.autograd.Function):
 
 def normalised(vectors: Tensor, floor: float = 1e-3) -> Tensor:
     """Divide vectors along the last axis by the root of their mean square plus `floor`."""
-    result: Tensor = _Normalise.apply(vectors, floor)  # type: ignore[no-untyped-call]
+    result: Tensor = _Normalise.apply(vectors, floor)
     return result
 
 

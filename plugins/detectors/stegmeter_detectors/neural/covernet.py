@@ -36,7 +36,7 @@ _DESIGN = "design"
 _AWARE = "aware"
 
 
-def _soap(network: "nn.Module") -> "Optimizer":
+def _soap(network: nn.Module) -> Optimizer:
     from stegmeter_detectors.neural.soap import Soap
 
     return Soap(network.parameters())
@@ -78,18 +78,18 @@ class _Design(NamedTuple):
     layers: int
 
     @classmethod
-    def stored_in(cls, weights: Mapping[str, Array]) -> "_Design":
+    def stored_in(cls, weights: Mapping[str, Array]) -> _Design:
         if _DESIGN not in weights:
             raise ModelError("these are not the weights of a covernet")
         return cls(*weights[_DESIGN].tolist())
 
-    def finder(self) -> "ChangeFinder":
+    def finder(self) -> ChangeFinder:
         from stegmeter_detectors.neural.cover_model import CoverModel
         from stegmeter_detectors.neural.verdict import ChangeFinder
 
         return ChangeFinder(CoverModel(self.side, self.guides, self.layers))
 
-    def verdict(self, is_aware: bool = True, effort: float = 1.0) -> "AwareVerdict":
+    def verdict(self, is_aware: bool = True, effort: float = 1.0) -> AwareVerdict:
         from stegmeter_detectors.neural.verdict import AwareVerdict, BlindVerdict
 
         return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model, _DOUBT * effort)
@@ -122,7 +122,7 @@ class CoverNet(NeuralDetector):
     def duration(self, training: Pairs, device: str) -> Duration:
         trainer, design = self._trainer(device), self._design(training)
 
-        def seconds(make: Callable[[], "Learner"], stages: list["Stage"]) -> float:
+        def seconds(make: Callable[[], Learner], stages: list[Stage]) -> float:
             return trainer.seconds(trainer.build(make), stages)
 
         is_aware = self.is_aware(training.has_probabilities)
@@ -203,7 +203,7 @@ class CoverNet(NeuralDetector):
         """Noise moves the weights by the rate times the root of the steps, so a longer run takes a lower rate."""
         return _RECIPE.faster(rate / math.sqrt(max(self.effort, _LEAST_SCALED_EFFORT)))
 
-    def _shared_stage(self, training: Pairs, lesson: _Lesson) -> "Stage":
+    def _shared_stage(self, training: Pairs, lesson: _Lesson) -> Stage:
         from stegmeter_detectors.neural.loop import Stage
         from stegmeter_detectors.neural.patches import SimulatedCrops
 
@@ -213,7 +213,7 @@ class CoverNet(NeuralDetector):
         recipe = self._recipe(lesson.rate).faster(self.rate)
         return Stage(training, None, cutter, recipe, self._scaled(lesson.steps), self.batch)
 
-    def _cell_stages(self, training: Pairs, validation: Pairs) -> list["Stage"]:
+    def _cell_stages(self, training: Pairs, validation: Pairs) -> list[Stage]:
         from stegmeter_detectors.neural.patches import EmbeddedCrops
 
         cutter = EmbeddedCrops(

@@ -49,11 +49,11 @@ class Patch(NamedTuple):
     table: Any
     role: Any
 
-    def part(self, rows: slice, columns: slice) -> "Patch":
+    def part(self, rows: slice, columns: slice) -> Patch:
         """Return a rectangle of its blocks."""
         return self._replace(**{name: getattr(self, name)[rows, columns] for name in _SPATIAL})
 
-    def crop(self, top: int, left: int, side: int) -> "Patch":
+    def crop(self, top: int, left: int, side: int) -> Patch:
         """Return a copy of a square of its blocks."""
         return self._replace(**{name: window(getattr(self, name), top, left, side) for name in _SPATIAL})
 
@@ -167,7 +167,7 @@ class _Place(NamedTuple):
     is_transposed: bool = False
 
     @classmethod
-    def choose(cls, activity: list[Array], side: int, rng: np.random.Generator) -> "_Place":
+    def choose(cls, activity: list[Array], side: int, rng: np.random.Generator) -> _Place:
         """Take the busiest of a few random places, since one without changes teaches nothing."""
         candidates = []
         for plane in rng.integers(len(activity), size=_CANDIDATE_CROPS):

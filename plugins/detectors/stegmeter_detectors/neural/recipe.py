@@ -34,28 +34,28 @@ def staircase(stairs: int) -> Callable[[float], float]:
     return lambda done: 0.9 ** math.floor(done * stairs)
 
 
-def adamax(network: "nn.Module") -> "Optimizer":
+def adamax(network: nn.Module) -> Optimizer:
     """Adamax, with an L2 penalty of 2e-4 on the convolutions' weights."""
     import torch
 
     return torch.optim.Adamax(_decay_only(network, dimensions=4, decay=2e-4))
 
 
-def sgd(network: "nn.Module") -> "Optimizer":
+def sgd(network: nn.Module) -> Optimizer:
     """Descent with a momentum of 0.9, and a weight decay of 5e-4 in the linear layers."""
     import torch
 
     return torch.optim.SGD(_decay_only(network, dimensions=2, decay=5e-4), momentum=0.9)
 
 
-def _decay_only(network: "nn.Module", dimensions: int, decay: float) -> list[dict[str, Any]]:
+def _decay_only(network: nn.Module, dimensions: int, decay: float) -> list[dict[str, Any]]:
     return [
         {"params": [each for each in network.parameters() if each.ndim == dimensions], "weight_decay": decay},
         {"params": [each for each in network.parameters() if each.ndim != dimensions]},
     ]
 
 
-def adamw(network: "nn.Module") -> "Optimizer":
+def adamw(network: nn.Module) -> Optimizer:
     """AdamW with a weight decay of 0.01."""
     import torch
 
@@ -85,7 +85,7 @@ class Recipe:
         If above 1, the weights kept are instead the mean over so many last steps, or over the last tenth.
     """
 
-    optimiser: Callable[["nn.Module"], "Optimizer"] = adamw
+    optimiser: Callable[[nn.Module], Optimizer] = adamw
     rate: float = 1e-3
     schedule: Callable[[float], float] = rise_and_fall
     max_gradient: float = math.inf

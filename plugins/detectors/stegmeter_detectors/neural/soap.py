@@ -95,9 +95,10 @@ def _turn_bases(states: list[State]) -> None:
         return
     # Small decompositions are faster on a processor, and each trip there waits for the device, so all go in one.
     sizes = [basis.numel() for basis in bases]
-    fetched = torch.cat([basis.flatten() for basis in bases]).cpu().split(sizes)
+    fetched = torch.split(torch.cat([basis.flatten() for basis in bases]).cpu(), sizes)
     orthogonal = [torch.linalg.qr(flat.view_as(basis)).Q.flatten() for flat, basis in zip(fetched, bases, strict=True)]
-    for flat, basis in zip(torch.cat(orthogonal).to(bases[0].device).split(sizes), bases, strict=True):
+    returned = torch.split(torch.cat(orthogonal).to(bases[0].device), sizes)
+    for flat, basis in zip(returned, bases, strict=True):
         basis.copy_(flat.view_as(basis))
 
 

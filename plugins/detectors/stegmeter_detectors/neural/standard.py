@@ -22,12 +22,12 @@ class _AnyPlanes(NetworkDetector):
     """A network that takes the planes of a colour image together."""
 
     @abstractmethod
-    def _network(self, planes: int) -> "nn.Module": ...
+    def _network(self, planes: int) -> nn.Module: ...
 
-    def network(self) -> "nn.Module":
+    def network(self) -> nn.Module:
         return self._network(1)
 
-    def colour_network(self) -> "nn.Module":
+    def colour_network(self) -> nn.Module:
         return self._network(3)
 
 
@@ -40,7 +40,7 @@ class SrNet(_AnyPlanes):
     recipe = Recipe(adamax, rate=1e-3, schedule=one_drop, best_from=0.8)
     curriculum: tuple[Positive, ...] = (0.4, 0.3, 0.2)
 
-    def _network(self, planes: int) -> "nn.Module":
+    def _network(self, planes: int) -> nn.Module:
         from stegmeter_detectors.neural import srnet
 
         return srnet.SRNet(srnet.plain_layer(planes))
@@ -52,12 +52,12 @@ class ScaSrNet(SrNet):
     name = "sca_srnet"
     aware = True
 
-    def _network(self, planes: int, power: float = 1.0) -> "nn.Module":
+    def _network(self, planes: int, power: float = 1.0) -> nn.Module:
         from stegmeter_detectors.neural import srnet
 
         return srnet.SRNet(srnet.AwareLayer(planes, power))
 
-    def _network_for(self, kind: type) -> "nn.Module":
+    def _network_for(self, kind: type) -> nn.Module:
         planes = 1 if kind in (Jpeg, Pixels) else 3
         return self._network(planes, power=0.5 if kind in (Jpeg, ColourJpeg) else 1.0)
 
@@ -70,7 +70,7 @@ class JXuNet(_AnyPlanes):
     steps = 90_000
     recipe = Recipe(sgd, rate=1e-3, schedule=staircase(18), averaged_steps=256)
 
-    def _network(self, planes: int) -> "nn.Module":
+    def _network(self, planes: int) -> nn.Module:
         from stegmeter_detectors.neural.xunet import jxunet
 
         return jxunet(planes)
@@ -88,7 +88,7 @@ class XuNet(_AnyPlanes):
     recipe = Recipe(sgd, rate=1e-3, schedule=staircase(24))
     batch: Count = 32
 
-    def _network(self, planes: int) -> "nn.Module":
+    def _network(self, planes: int) -> nn.Module:
         from stegmeter_detectors.neural.xunet import xunet
 
         return xunet(planes)
@@ -127,11 +127,11 @@ class EfficientNet(_AnyPlanes):
         require_backbone(self.backbone)
         return found
 
-    def initialise(self, network: "nn.Module") -> None:
+    def initialise(self, network: nn.Module) -> None:
         if self.pretrained:
             network.load_imagenet(self.weights)  # type: ignore[operator]
 
-    def _network(self, planes: int) -> "nn.Module":
+    def _network(self, planes: int) -> nn.Module:
         from stegmeter_detectors.neural import efficientnet
 
         return efficientnet.EfficientNet(self.backbone, planes)

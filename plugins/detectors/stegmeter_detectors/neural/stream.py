@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -15,13 +15,11 @@ from torch.utils.data import DataLoader, Dataset
 
 from stegmeter import Pairs, StegmeterError
 
-Crop = TypeVar("Crop")
-
 _COVERS_IN_MEMORY = 64
 _MAX_LOADERS = 16
 
 
-class CropPair(NamedTuple, Generic[Crop]):
+class CropPair[Crop](NamedTuple):
     """The same part of a cover and of its stego, or a batch of those."""
 
     cover: Crop

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +16,6 @@ from stegmeter_detectors.neural.loop import Stage, fit
 from stegmeter_detectors.neural.planes import Probabilities
 from stegmeter_detectors.neural.steppers import stepper_for
 from stegmeter_detectors.neural.stream import loader_count
-
-AnyLearner = TypeVar("AnyLearner", bound=Learner)
 
 NETWORK = "network."
 THRESHOLD = "threshold"
@@ -32,7 +30,7 @@ class Trainer:
     def __init__(self, name: str, device: str) -> None:
         self.name, self.device = name, find_device(device)
 
-    def build(self, make: Callable[[], AnyLearner], seed: int = 0) -> AnyLearner:
+    def build[AnyLearner: Learner](self, make: Callable[[], AnyLearner], seed: int = 0) -> AnyLearner:
         """Make a learner whose first weights depend on the seed alone."""
         with memory_advice(self.name, self.device), computing(self.device):
             torch.manual_seed(seed)
