@@ -2,7 +2,8 @@
 
 import stegmeter
 from stegmeter import Array, Jpeg
-from stegmeter_detectors.phase_histograms import AWARE_CITATION, change_bound, separable_histograms
+from stegmeter_detectors.phase_histograms import AWARE_CITATION, change_bound
+from stegmeter_detectors.separable_residuals import separable_histograms
 
 
 class Dctr(stegmeter.Detector):

@@ -6,7 +6,8 @@ import numpy as np
 
 import stegmeter
 from stegmeter import Array, Jpeg
-from stegmeter_detectors.phase_histograms import AWARE_CITATION, change_bound, mirrored_histograms
+from stegmeter_detectors.oriented_residuals import oriented_histograms
+from stegmeter_detectors.phase_histograms import AWARE_CITATION, change_bound
 
 _SCALES = np.array([0.5, 0.75, 1.0, 1.25])
 
@@ -48,9 +49,9 @@ def quantisation_steps(quality: int) -> Array:
 
 @cache
 def _gabor_filters() -> Array:
-    """``(phase, scale, orientation, 8, 8)`` for orientations 0 to 16. Orientation 32 - n mirrors n."""
+    """``(phase, scale, orientation, 8, 8)`` for orientations 0 to 8: 16 - n transposes n, and 32 - n mirrors it."""
     phase, scale, angle, y, x = np.ix_(
-        np.array([0, np.pi / 2]), _SCALES, np.arange(17) * np.pi / 32, 3.5 - np.arange(8), np.arange(8) - 3.5
+        np.array([0, np.pi / 2]), _SCALES, np.arange(9) * np.pi / 32, 3.5 - np.arange(8), np.arange(8) - 3.5
     )
     u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     raw = np.exp(-(u**2 + v**2 / 4) / (2 * scale**2)) * np.cos(1.12 * np.pi * u / scale + phase)
@@ -60,8 +61,11 @@ def _gabor_filters() -> Array:
 
 def _features(image: Jpeg, bound: Array | None) -> Array:
     filters = _gabor_filters() / quantisation_steps(image.quality)[:, None, None, None]
+    histograms = oriented_histograms(image, filters.reshape(2, -1, 8, 8), bound)
     # Orientations 0 and 16 are their own mirror images, so averaging leaves them as they are.
-    return np.asarray(mirrored_histograms(image, filters.reshape(2, -1, 8, 8), bound).mean(axis=2).ravel())
+    means = histograms.mean(axis=3).reshape(*filters.shape[:3], 2, -1)
+    first, transposed = means[:, :, :, 0], means[:, :, :-1, 1]
+    return np.concatenate([first, transposed[:, :, ::-1]], axis=2).ravel()
 
 
 @stegmeter.hookimpl
