@@ -105,6 +105,20 @@ def test_the_negative_of_an_image_swaps_the_directions(image, side):
     assert torch.allclose(positive.plus, negative.minus, atol=1e-4)
 
 
+def test_soap_moves_stacked_parameters_as_it_moves_each_alone():
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(6, 6), (6, 6), (6,), (6,), (5, 6)]
+    together, alone = ([torch.zeros(shape, dtype=torch.float64) for shape in shapes] for _ in range(2))
+    optimisers = [Soap(together), *(Soap([each]) for each in alone)]
+    for _ in range(25):
+        for first, second in zip(together, alone, strict=True):
+            first.grad = second.grad = torch.randn(first.shape, generator=generator, dtype=torch.float64)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 0.1
+            optimiser.step()
+    assert all(map(torch.allclose, together, alone, strict=True))
+
+
 def test_soap_solves_a_problem_that_is_too_ill_conditioned_for_adam():
     generator = torch.Generator().manual_seed(0)
     turn = torch.linalg.qr(torch.randn(16, 16, generator=generator)).Q

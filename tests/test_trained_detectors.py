@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import stegmeter
+from stegmeter.wardens.self_trained import Learned
 from support import evaluate
 
 CALLS = []
@@ -80,6 +81,30 @@ def test_a_failed_training_is_no_result_and_its_checkpoint_is_there_next_time(me
         measure(payload=0.77)
     assert measure(payload=0.77).learning_curves == {"loss": [(1, 2.0), (2, 1.0)]}
     assert not list(tmp_path.glob("models/checkpoints/*"))
+
+
+def test_interrupted_testing_resumes_with_the_shards_that_are_left(measure, monkeypatch, tmp_path):
+    scored, score = [], Learned._score
+
+    def interrupting(learned, image):
+        scored.append(image.name)
+        if len(scored) == 15:
+            raise KeyboardInterrupt
+        return score(learned, image)
+
+    monkeypatch.setattr(Learned, "_score", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        measure(payload=1)
+    resumed = measure(payload=1)
+    # There are 12 test pairs and 1 for validation, and a shard has at most 6.
+    assert 2 * 13 < len(scored) <= 2 * (13 + 6)
+    assert np.array_equal(resumed.mistakes, measure(payload=1, workspace=tmp_path / "unbroken").mistakes)
+
+
+@pytest.mark.slow
+def test_workers_share_the_testing_and_change_no_score(measure, tmp_path):
+    alone, shared = (measure(payload=1, workers=count, workspace=tmp_path / str(count)) for count in (1, 2))
+    assert alone.attachments["scores.npz"] == shared.attachments["scores.npz"]
 
 
 class Constant(stegmeter.TrainedDetector):

@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -34,6 +35,16 @@ def test_outputs_come_in_order_and_a_failure_after_those_before_it():
     assert [next(outputs) for _ in range(4)] == [3, 4, 6, 12]
     with pytest.raises(ZeroDivisionError):
         next(outputs)
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_alone_takes_every_task_and_then_ends():
+    before = set(IsolatedWorkers(2).map(lambda _: time.sleep(0.1) or os.getpid(), range(4)))
+    with IsolatedWorkers(2).alone() as worker:
+        [process] = set(worker.map(lambda _: time.sleep(0.05) or os.getpid(), range(6)))
+        running = psutil.Process(process)
+    assert process not in before
+    running.wait(30)
 
 
 @pytest.mark.slow
