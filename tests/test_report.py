@@ -246,6 +246,7 @@ def test_a_network_on_one_split_shares_the_table_and_its_tests():
     results = [made("a", 0.4), made("a", 0.2, detector="srnet", classifier=None, splits=1, planned_splits=2)]
     [chapter] = chapters(report_of(results), TERMINAL)
     assert any("first split only" in note and note.endswith(": srnet.") for note in chapter.notes)
+    assert any("luck of training" in note and note.endswith(": srnet.") for note in chapter.notes)
     network = rows(results, baseline="dctr")[1]
     assert (network["classifier"], network["splits"], network["significant"]) == (None, 1, True)
     assert len(filter_cells(label_cells(results), {"classifier": ["none"]})) == 1

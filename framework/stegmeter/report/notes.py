@@ -75,6 +75,9 @@ def _methods(cells: list[Cell], headings: Headings) -> Iterator[str]:
         first = "split" if splits == 1 else f"{splits} splits"
         detectors = _detectors(alike, headings)
         yield f"Trained and tested on the first {first} only, and still paired cover by cover: {detectors}."
+    if networks := [cell for cell in cells if cell.result.classifier is None]:
+        detectors = _detectors(networks, headings)
+        yield f"These intervals leave out the luck of training, so confirm a close call with other seeds: {detectors}."
 
 
 def _counts(cells: list[Cell], headings: Headings) -> Iterator[str]:
