@@ -39,6 +39,11 @@ def arguments_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter
     return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
 
 
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    """Tell whether a function or a constructor has ``**keywords``."""
+    return any(argument.kind is argument.VAR_KEYWORD for argument in arguments_of(function).values())
+
+
 @cache
 def _model(plugin: type) -> type[pydantic.BaseModel]:
     fields: dict[str, Any] = {}

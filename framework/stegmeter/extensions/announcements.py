@@ -16,7 +16,7 @@ from stegmeter.core.detectors import AwareDetector, Detector
 from stegmeter.core.digests import digest
 from stegmeter.core.domains import require_declared_domain
 from stegmeter.core.embedders import Embedder
-from stegmeter.core.parameters import Plugin, arguments_of, unknown_choice
+from stegmeter.core.parameters import Plugin, arguments_of, takes_any_keyword, unknown_choice
 from stegmeter.core.provenance.syntax import parse
 from stegmeter.core.training import TrainedDetector
 from stegmeter.errors import PluginError, SettingError
@@ -43,7 +43,7 @@ class Registration:
         if not issubclass(self.plugin, Plugin):
             known = defaults(self.plugin)
             for name in parameters.keys() - known.keys():
-                if not any(p.kind is p.VAR_KEYWORD for p in arguments_of(self.plugin).values()):
+                if not takes_any_keyword(self.plugin):
                     raise unknown_choice(f"parameter of {self.name}:", name, known)
         with blame(self.name, "construction"):
             return self.plugin(**parameters)

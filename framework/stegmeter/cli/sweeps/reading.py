@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, read_write
 
 from stegmeter.cli.sweeps.configs import COMMAND_KEYS, Config
-from stegmeter.core.parameters import arguments_of, unknown_choice
+from stegmeter.core.parameters import takes_any_keyword, unknown_choice
 from stegmeter.covers.settings import CoverSettings
 from stegmeter.errors import PluginError, SettingError
 from stegmeter.extensions.registry import Kind, defaults, registry
@@ -129,7 +129,7 @@ def _drop_lacking(prefix: str, kind: Kind, node: Config, files: tuple[Path, ...]
     usual = {key: value for plugin in plugins for key, value in defaults(plugin).items()}
     nested = plugins[0].plugin_parameters() if hasattr(plugins[0], "plugin_parameters") else {}
     for key in node.keys() - {"name"}:
-        if key in usual or (kind == "classifier" and _takes_any_keyword(plugins[0])):
+        if key in usual or (kind == "classifier" and takes_any_keyword(plugins[0])):
             yield Parameter(f"{prefix}.{key}", None)
             if key in nested and isinstance(node[key], dict) and isinstance(node[key].get("name", usual[key]), str):
                 node[key].setdefault("name", usual[key])
@@ -137,7 +137,3 @@ def _drop_lacking(prefix: str, kind: Kind, node: Config, files: tuple[Path, ...]
         else:
             del node[key]
             yield Parameter(f"{prefix}.{key}", unknown_choice(f"parameter of {name}:", key, usual))
-
-
-def _takes_any_keyword(plugin: type) -> bool:
-    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in arguments_of(plugin).values())
