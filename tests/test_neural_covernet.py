@@ -18,6 +18,7 @@ from stegmeter_detectors.neural.cover_model import CoverModel, normalised  # noq
 from stegmeter_detectors.neural.patches import (  # noqa: E402
     EmbeddedCrops,
     SimulatedCrops,
+    as_values,
     mirrored,
     patches_of,
     transposed,
@@ -45,11 +46,12 @@ def pixels_of(patch):
 @given(st.integers(0, 99), st.sampled_from([colour_jpeg, colour_pixels]), st.integers(0, 2))
 def test_flips_and_transposition_are_those_of_the_pixels(seed, make, plane):
     patch = patches_of(make(seed), None)[plane]
-    patch = patch._replace(chances=np.abs(patch.values))
+    patch = patch._replace(chances=np.abs(patch.values), leans=patch.values)
     turns = [(mirrored(patch, 0), np.flipud), (mirrored(patch, 1), np.fliplr), (transposed(patch), np.transpose)]
     for turned, turn in turns:
         assert np.allclose(pixels_of(turned), turn(pixels_of(patch)))
         assert np.array_equal(turned.chances, np.abs(turned.values))
+        assert np.array_equal(turned.leans, turned.values)
         before, after = (np.block([list(row) for row in each.guides[:, :, 1]]) for each in (patch, turned))
         assert np.array_equal(after, turn(before))
 
@@ -63,6 +65,27 @@ def test_each_image_of_a_pair_has_its_own_probabilities():
         assert np.abs(pair.stego.values - pair.cover.values).max() == 1
         for patch in pair:
             assert np.array_equal(patch.chances, np.abs(patch.values) / 2048)
+
+
+@pytest.mark.parametrize("image", [jpeg(), stegmeter.Pixels(photo(0, 32, 32))], ids=["jpeg", "pixels"])
+def test_each_direction_has_its_own_prior(image):
+    plus, minus = np.random.default_rng(0).uniform(0.01, [[0.6], [0.3]], (2, image.values.size))
+    plus, minus = plus.reshape(image.values.shape), minus.reshape(image.values.shape)
+    [patch] = patches_of(image, (plus, minus))
+    prior = verdict.Prior.of(stack([patch], CPU))
+    for found, chance in zip(prior, (plus, minus), strict=True):
+        log_odds = as_values(found.numpy().reshape(patch.values.shape), image)
+        assert np.allclose(log_odds, np.log(chance / (1 - plus - minus)), atol=1e-4)
+
+
+def test_evidence_of_a_change_that_the_embedder_never_makes_counts_for_nothing():
+    cover, network = jpeg(), verdict.AwareVerdict(CoverModel(8, guides=0, layers=1), doubt=0)
+    torch.nn.init.ones_(network.vote.weight)
+    patch = stack(patches_of(cover, (np.full(cover.values.shape, 0.1), np.zeros(cover.values.shape))), CPU)
+    ratios, prior = network.cover_model(patch), verdict.Prior.of(patch)
+    votes = network._tally(ratios, prior).votes
+    assert torch.allclose(network._tally(ratios._replace(minus=ratios.minus + 2), prior).votes, votes, atol=1e-4)
+    assert not torch.allclose(network._tally(ratios._replace(plus=ratios.plus + 2), prior).votes, votes, atol=1)
 
 
 def test_simulated_changes_follow_their_chances():

@@ -35,6 +35,8 @@ class Patch(NamedTuple):
         Blocks of DCT coefficients, or of pixels less 128.
     chances : like `values`
         The mean of P(+1) and P(-1), or 0 if they are unknown.
+    leans : like `values`
+        How far P(+1) lies above that mean, and P(-1) below it.
     guides : ``(rows, columns, planes, side, side)``
         The pixels, less 128, of a colour image's other planes.
     table : ``(side, side)``
@@ -45,6 +47,7 @@ class Patch(NamedTuple):
 
     values: Any
     chances: Any
+    leans: Any
     guides: Any
     table: Any
     role: Any
@@ -58,7 +61,7 @@ class Patch(NamedTuple):
         return self._replace(**{name: window(getattr(self, name), top, left, side) for name in _SPATIAL})
 
 
-_SPATIAL = ("values", "chances", "guides")
+_SPATIAL = ("values", "chances", "leans", "guides")
 
 
 def block_side(image: Any) -> int:
@@ -69,19 +72,21 @@ def block_side(image: Any) -> int:
 def patches_of(image: Any, probabilities: Probabilities | None) -> list[Patch]:
     """Return each whole plane of an image."""
     planes, side = planes_of(image), block_side(image)
-    chances = np.zeros(image.values.shape) if probabilities is None else (probabilities[0] + probabilities[1]) / 2
+    plus, minus = np.zeros((2, *image.values.shape), np.float32) if probabilities is None else probabilities
+    chances = by_plane(image, np.asarray((plus + minus) / 2, np.float32))
+    leans = by_plane(image, np.asarray((plus - minus) / 2, np.float32))
     patches = []
-    for number, (plane, chance) in enumerate(zip(planes, by_plane(image, chances.astype(np.float32)), strict=True)):
+    for number, (plane, chance, lean) in enumerate(zip(planes, chances, leans, strict=True)):
         if isinstance(plane, Jpeg):
             values, table = plane.values, plane.table
         else:
             values, table = _blocks(plane.values - _MID_GREY, side, "edge"), np.ones((side, side))
-            chance = _blocks(chance, side, "constant")
+            chance, lean = _blocks(chance, side, "constant"), _blocks(lean, side, "constant")
         others = planes[number + 1 :] + planes[:number]
         guides = np.empty((*values.shape[:2], len(others), side, side), np.float32)
         for place, other in enumerate(others):
             guides[:, :, place] = _blocks(resample(levels(other), other, plane) - _MID_GREY, side, "edge")
-        patches.append(Patch(values.astype(np.int16), chance, guides, table, np.eye(ROLES)[number]))
+        patches.append(Patch(values.astype(np.int16), chance, lean, guides, table, np.eye(ROLES)[number]))
     return patches
 
 
@@ -96,13 +101,14 @@ def as_values(blocks: Array, plane: Plane) -> Array:
 def mirrored(patch: Patch, axis: int) -> Patch:
     """Flip a patch upside down (axis 0) or left to right (axis 1)."""
     guides = np.flip(patch.guides, (axis, axis + 3))
+    axes: tuple[int, ...]
     if len(patch.table) == PIXEL_BLOCK:
-        values, chances = (np.flip(blocks, (axis, axis + 2)) for blocks in (patch.values, patch.chances))
+        axes, signs = (axis, axis + 2), np.ones(1, np.int16)
     else:
         # Inside a block, a flip negates the odd modes and moves none.
-        signs = np.expand_dims((-1) ** np.arange(BLOCK, dtype=np.int16), 1 - axis)
-        values, chances = np.flip(patch.values, axis) * signs, np.flip(patch.chances, axis)
-    return patch._replace(values=values, chances=chances, guides=guides)
+        axes, signs = (axis,), np.expand_dims((-1) ** np.arange(BLOCK, dtype=np.int16), 1 - axis)
+    values, chances, leans = (np.flip(blocks, axes) for blocks in (patch.values, patch.chances, patch.leans))
+    return patch._replace(values=values * signs, chances=chances, leans=leans * signs, guides=guides)
 
 
 def transposed(patch: Patch) -> Patch:

@@ -20,13 +20,36 @@ from stegmeter_detectors.neural.stream import CropPair, stack
 
 _HIDDEN = 128
 _TILE_BLOCKS = 96
-_MIN_CHANCE, _MAX_CHANCE = 1e-9, 0.34
+_MIN_CHANCE, _MIN_UNCHANGED = 1e-9, 0.05
 _MAX_LOGIT = 20.0
 _BLIND_LOG_ODDS = -4.0
 _REGION_BLOCKS = 4
 # The axes that each look at an image flips.
 _LOOKS = (), (0, 1), (0,), (1,)
 _IMAGE_WEIGHT, _REGION_WEIGHT, _CHANGE_WEIGHT = 0.25, 1.5, 1.0
+
+
+class Prior(NamedTuple):
+    """The log-odds of a change by +1, and by -1, against none, before the image is examined."""
+
+    plus: Tensor
+    minus: Tensor
+
+    @classmethod
+    def of(cls, patch: Patch) -> Prior:
+        """Return the embedder's own."""
+        chances, leans = patch.chances.flatten(3), patch.leans.flatten(3)
+        unchanged = (1 - 2 * chances).clamp(min=_MIN_UNCHANGED)
+        plus, minus = (chances + leans).clamp(min=_MIN_CHANCE), (chances - leans).clamp(min=_MIN_CHANCE)
+        return cls(torch.log(plus / unchanged), torch.log(minus / unchanged))
+
+    def of_images(self, images: slice) -> Prior:
+        """Return that of a part of the batch."""
+        return Prior(self.plus[images], self.minus[images])
+
+    def detach(self) -> Prior:
+        """Return it as a constant."""
+        return Prior(self.plus.detach(), self.minus.detach())
 
 
 class ChangeFinder(Learner):
@@ -39,9 +62,9 @@ class ChangeFinder(Learner):
         self.cover_model = cover_model
 
     def losses(self, batch: CropPair[Patch]) -> dict[str, Tensor]:
-        ratios, prior, changes = self.cover_model(batch.stego), _log_odds(batch.stego.chances), _changes(batch)
-        loss = change_loss(prior + ratios.plus, prior + ratios.minus, changes)
-        return {"loss": loss, "loss_over_guessing": loss.detach() / change_loss(prior, prior, changes)}
+        ratios, prior, changes = self.cover_model(batch.stego), Prior.of(batch.stego), _changes(batch)
+        loss = change_loss(prior.plus + ratios.plus, prior.minus + ratios.minus, changes)
+        return {"loss": loss, "loss_over_guessing": loss.detach() / change_loss(prior.plus, prior.minus, changes)}
 
     def ratios(self, image: Any, device: torch.device) -> tuple[Array, Array]:
         """Return `Ratios.plus` and `Ratios.minus`, shaped like ``image.values``."""
@@ -101,13 +124,13 @@ class AwareVerdict(ScoringLearner):
         nn.init.zeros_(self.vote.bias)
         self.log_gain = nn.Parameter(torch.zeros(()))
 
-    def prior(self, patch: Patch, ratios: Ratios) -> Tensor:
-        """Return the log-odds of a change in one direction against none, before the image is examined."""
-        return _log_odds(patch.chances)
+    def prior(self, patch: Patch, ratios: Ratios) -> Prior:
+        """Return what it expects of the embedder."""
+        return Prior.of(patch)
 
-    def prior_loss(self, prior: Tensor, changes: Tensor) -> Tensor:
+    def prior_loss(self, prior: Prior, changes: Tensor) -> Tensor:
         """Return what is to be learned about the prior, given that of the covers."""
-        return prior.new_zeros(())
+        return prior.plus.new_zeros(())
 
     def losses(self, batch: CropPair[Patch]) -> dict[str, Tensor]:
         both = batch.joined()
@@ -120,9 +143,9 @@ class AwareVerdict(ScoringLearner):
         regions = functional.avg_pool2d(votes, _REGION_BLOCKS, divisor_override=1) * self.log_gain.exp()
         local = (verdict_losses(*regions.chunk(2))["loss"] - math.log(2)) * regions[0].numel()
         of_covers, of_stegos = slice(len(changes)), slice(len(changes), None)
-        known = prior[of_stegos].detach()
-        located = change_loss(known + ratios.plus[of_stegos], known + ratios.minus[of_stegos], changes)
-        located = located + self.prior_loss(prior[of_covers], changes)
+        known = prior.of_images(of_stegos).detach()
+        located = change_loss(known.plus + ratios.plus[of_stegos], known.minus + ratios.minus[of_stegos], changes)
+        located = located + self.prior_loss(prior.of_images(of_covers), changes)
         loss = _IMAGE_WEIGHT * verdict["loss"] + _REGION_WEIGHT * local + _CHANGE_WEIGHT * located
         return {"loss": loss, "verdict_loss": verdict["loss"], "error": verdict["error"]}
 
@@ -147,13 +170,13 @@ class AwareVerdict(ScoringLearner):
         votes = _score(torch.cat([tally.votes.flatten() for tally in tallies]), expected_changes)
         return _Look(votes.sum().item(), votes.square().sum().sqrt().item())
 
-    def _tally(self, ratios: Ratios, prior: Tensor) -> _Tally:
-        odds = prior.exp()
-        chances = odds / (1 + 2 * odds)
-        expected = 2 * chances.sum(-1, keepdim=True)
+    def _tally(self, ratios: Ratios, prior: Prior) -> _Tally:
+        plus, minus = prior.plus.exp(), prior.minus.exp()
+        unchanged = 1 / (1 + plus + minus)
+        expected = ((plus + minus) * unchanged).sum(-1, keepdim=True)
         # Each value's log-likelihood ratio, if the cover model is right and the changes are independent.
-        gain = ratios.plus.clamp(-8, 6).exp() + ratios.minus.clamp(-8, 6).exp() - 2
-        evidence = torch.log1p(chances * gain) * (10 / (expected + 0.05))
+        gain = plus * (ratios.plus.clamp(-8, 6).exp() - 1) + minus * (ratios.minus.clamp(-8, 6).exp() - 1)
+        evidence = torch.log1p(unchanged * gain) * (10 / (expected + 0.05))
         inputs = torch.cat([normalised(ratios.features), evidence, torch.log(expected + 0.02)], -1)
         votes = self.vote(functional.silu(self.hidden(inputs))).float()
         return _Tally((votes * expected).squeeze(-1), expected.sum((1, 2, 3)))
@@ -170,12 +193,13 @@ class BlindVerdict(AwareVerdict):
         nn.init.constant_(self.channel.bias, _BLIND_LOG_ODDS)
         self.by_nonzero = nn.Parameter(torch.zeros(size))
 
-    def prior(self, patch: Patch, ratios: Ratios) -> Tensor:
-        guess: Tensor = self.channel(ratios.features).float() + self.by_nonzero * (patch.values != 0).flatten(3)
-        return -functional.softplus(-guess)
+    def prior(self, patch: Patch, ratios: Ratios) -> Prior:
+        guess = self.channel(ratios.features).float() + self.by_nonzero * (patch.values != 0).flatten(3)
+        log_odds = -functional.softplus(-guess)
+        return Prior(log_odds, log_odds)
 
-    def prior_loss(self, prior: Tensor, changes: Tensor) -> Tensor:
-        return change_loss(prior, prior, changes)
+    def prior_loss(self, prior: Prior, changes: Tensor) -> Tensor:
+        return change_loss(prior.plus, prior.minus, changes)
 
 
 def change_loss(plus: Tensor, minus: Tensor, changes: Tensor) -> Tensor:
@@ -183,11 +207,6 @@ def change_loss(plus: Tensor, minus: Tensor, changes: Tensor) -> Tensor:
     plus, minus = plus.clamp(max=_MAX_LOGIT), minus.clamp(max=_MAX_LOGIT)
     chosen = plus * changes.clamp(min=0) - minus * changes.clamp(max=0)
     return (torch.log(1 + plus.exp() + minus.exp()) - chosen).sum(-1).mean()
-
-
-def _log_odds(chances: Tensor) -> Tensor:
-    chances = chances.flatten(3).clamp(_MIN_CHANCE, _MAX_CHANCE)
-    return torch.log(chances / (1 - 2 * chances))
 
 
 def _changes(batch: CropPair[Patch]) -> Tensor:
