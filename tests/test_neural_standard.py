@@ -126,6 +126,19 @@ def test_efficientnet_starts_from_a_folder_of_weights_and_has_no_stride(timm, tm
 
 
 @pytest.mark.slow
+def test_a_saved_efficientnet_does_not_need_its_first_weights(timm, jpeg_covers, tmp_path):
+    from safetensors.torch import save_file
+
+    first_weights = tmp_path / "imagenet.safetensors"
+    save_file(timm.create_model("efficientnet_b0").state_dict(), first_weights)
+    detector = stegmeter.detector("efficientnet", weights=first_weights).trial()
+    options = {"embedder": "uerd", "payload": 0, "test_size": 2, "validation_size": 1, "workers": 1}
+    model = stegmeter.train(detector=detector, covers=jpeg_covers, output="model", **options)
+    first_weights.unlink()
+    assert stegmeter.load_model("model").scores([jpeg()]) == model.scores([jpeg()])
+
+
+@pytest.mark.slow
 def test_efficientnet_says_what_it_cannot_load(timm, tmp_path, monkeypatch):
     def offline(*_, **__):
         raise OSError("no route\nto the hub")

@@ -100,9 +100,12 @@ class TrainedDetector(Plugin, ABC):
     ----------
     domain : a kind of image, or a tuple of them
         The kinds of image that it reads.
+    training_only : tuple of str
+        Parameters that `scorer` does not read, such as a file of first weights. A saved model leaves them out.
     """
 
     domain: ClassVar[Domain | tuple[Domain, ...]]
+    training_only: ClassVar[tuple[str, ...]] = ()
 
     def is_aware(self, has_probabilities: bool) -> bool:
         """Return whether it uses change probabilities, given whether the embedder has any.

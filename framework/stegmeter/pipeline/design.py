@@ -16,10 +16,9 @@ from stegmeter.pipeline.library import Library
 from stegmeter.pipeline.settings import Settings
 from stegmeter.results.result import SplitSizes
 from stegmeter.storage.cache import Cache
-from stegmeter.wardens import model_folder
 from stegmeter.wardens.base import Warden
 from stegmeter.wardens.classified import FeatureWarden
-from stegmeter.wardens.model import covers_seen_by
+from stegmeter.wardens.model import covers_seen_by, models_asked_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +88,7 @@ def require_unseen(design: Design, methods: Sequence[Method], cache: Cache) -> N
     is_tested = np.any([split.test for split in design.splits], axis=0)
     tested = [file for file, chosen in zip(design.tested.files, is_tested, strict=True) if chosen]
     for method in methods:
-        for folder in filter(model_folder.is_model, method.paths()):
+        for folder in models_asked_by(method):
             if known := _also_in(tested, covers_seen_by(folder), cache):
                 raise SettingError(
                     f"the model {folder} of {method.name} has learned from {len(known):,} of this run's test covers, "

@@ -11,7 +11,6 @@ from stegmeter.errors import SettingError
 from stegmeter.extensions.methods import MethodRecord
 from stegmeter.files.unread import has_colour
 from stegmeter.pipeline.cell import Cell, Job
-from stegmeter.pipeline.design import Design
 from stegmeter.pipeline.estimate import get_ready
 from stegmeter.pipeline.footprint import training_bytes
 from stegmeter.pipeline.groundwork import lay_groundwork, require_sight
@@ -20,7 +19,15 @@ from stegmeter.pipeline.summary import summarise
 from stegmeter.results.result import Result
 from stegmeter.stegos.pairs import ShardedPairs
 from stegmeter.wardens.familiarity import Familiar, Looks
-from stegmeter.wardens.model import HELD_OUT_SCORES, SEEN_CONTENTS, SEEN_SIGNATURES, WEIGHT_PREFIX, Model
+from stegmeter.wardens.model import (
+    HELD_OUT_SCORES,
+    SEEN_CONTENTS,
+    SEEN_SIGNATURES,
+    WEIGHT_PREFIX,
+    Model,
+    covers_seen_by,
+    models_asked_by,
+)
 from stegmeter.wardens.model_folder import Card, ChannelRecord
 from stegmeter.wardens.trial import Outcome, Trial, run_errands
 from stegmeter.wardens.witness import take_witness
@@ -61,7 +68,7 @@ def train_model(job: Job, workers: Workers) -> Kept:
 
     result = summarise(cell, measured, [outcome], tried.change_map, seconds)
     arrays[HELD_OUT_SCORES] = outcome.test_scores[can_calibrate, 0]
-    arrays |= _seen(cell.design)
+    arrays |= _seen(cell)
     return Kept(Model(_card(cell, familiar, result), arrays, cell.warden), result)
 
 
@@ -77,7 +84,13 @@ def _only_cell(job: Job) -> Cell:
 
 
 def _records(cell: Cell) -> list[MethodRecord]:
-    return [detector.record for detector in cell.warden.detectors]
+    """Return the detectors as a saved model needs them."""
+    records = []
+    for detector in cell.warden.detectors:
+        left_out = getattr(detector.build(), "training_only", ())
+        kept = {name: value for name, value in detector.record.parameters.items() if name not in left_out}
+        records.append(detector.record.model_copy(update={"parameters": kept}))
+    return records
 
 
 def _train(trial: Trial) -> tuple[Outcome, dict[str, Array]]:
@@ -93,12 +106,17 @@ def _familiar(training: ShardedPairs) -> Familiar:
     return Familiar.of(training.files, colour=colour, from_colour_files=colour_jpegs)
 
 
-def _seen(design: Design) -> dict[str, Array]:
+def _seen(cell: Cell) -> dict[str, Array]:
+    design = cell.design
     [split] = design.splits
     files = list(compress(design.covers.files, split.training | split.validation))
     if design.extra:
         files += design.extra.files
-    views = [(file.content, bytes.fromhex(signature)) for file in files for signature in file.signatures]
+    # What it learned from another model, it learned from that model's covers.
+    for method in [cell.source.method, *cell.warden.detectors]:
+        for folder in models_asked_by(method):
+            files += covers_seen_by(folder)
+    views = dict.fromkeys((file.content, bytes.fromhex(each)) for file in files for each in file.signatures)
     return {
         SEEN_CONTENTS: np.array([content.encode() for content, _ in views]),
         SEEN_SIGNATURES: np.array([np.frombuffer(signature, np.uint8) for _, signature in views]),

@@ -190,6 +190,11 @@ def load_model(folder: str | os.PathLike[str], plugins: Iterable[Any] = (), devi
     return Model(card, arrays, make_warden(detectors, classifier, device).against("its embedder", channel))
 
 
+def models_asked_by(method: Method) -> list[Path]:
+    """Return the saved models that a plugin's parameters name."""
+    return [path for path in method.paths() if model_folder.is_model(path)]
+
+
 def covers_seen_by(folder: Path) -> list[CoverFile]:
     """Return what a model remembers of the covers that it learned from: enough to find their copies."""
     _, arrays = model_folder.read(folder)

@@ -9,6 +9,7 @@ fine-tunes both.
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -95,6 +96,31 @@ class _Design(NamedTuple):
         return (AwareVerdict if is_aware else BlindVerdict)(self.finder().cover_model, _DOUBT * effort)
 
 
+class _Start(NamedTuple):
+    """The weights that a cell's own training begins with."""
+
+    first_stage: Mapping[str, Array]
+    verdict: Mapping[str, Array]
+
+    @classmethod
+    def saved_in(cls, folder: Path, design: _Design) -> _Start:
+        from stegmeter_detectors.neural.trainer import NETWORK
+
+        model = stegmeter.load_model(folder)
+        weights = model.weights
+        if _DESIGN not in weights:
+            raise stegmeter.SettingError(f"detector.start needs a covernet, but {folder} holds {model.detector.name}")
+        saved = _Design.stored_in(weights)
+        if saved._replace(layers=design.layers) != design:
+            raise stegmeter.PairingError(f"the model {folder} was trained on another kind of image than these covers")
+        if saved != design:
+            raise stegmeter.SettingError(f"to start from the model {folder}, say detector.layers={saved.layers}")
+        return cls(
+            first_stage={name: array for name, array in weights.items() if name.startswith(_FIRST_STAGE)},
+            verdict={name.removeprefix(NETWORK): array for name, array in weights.items() if name.startswith(NETWORK)},
+        )
+
+
 class CoverNet(NeuralDetector):
     """A cover model and a verdict that all cells share, and that each adapts to its embedder.
 
@@ -104,9 +130,12 @@ class CoverNet(NeuralDetector):
         An odd number. More see further, and take longer.
     aware : bool
         Whether to use the embedder's change probabilities where it has any. Without, it learns to estimate them.
+    start : Path, optional
+        A saved covernet, which each cell adapts in place of the shared stages.
     """
 
     name = "covernet"
+    training_only = ("start",)
     steps: ClassVar[int] = 500
     finding: ClassVar[_Lesson] = _Lesson(steps=5600, rate=0.003, flattening=0.5, crops=8)
     judging: ClassVar[_Lesson] = _Lesson(steps=3000, rate=0.001, flattening=0.9, crops=2)
@@ -115,6 +144,7 @@ class CoverNet(NeuralDetector):
     crop: Side = 128
     layers: Annotated[Count, AfterValidator(_require_odd)] = 5
     aware: bool = True
+    start: Path | None = None
 
     def is_aware(self, has_probabilities: bool) -> bool:
         return self.aware and has_probabilities
@@ -126,37 +156,26 @@ class CoverNet(NeuralDetector):
             return trainer.seconds(trainer.build(make), stages)
 
         is_aware = self.is_aware(training.has_probabilities)
-        return Duration(
-            cell=seconds(partial(design.verdict, is_aware), self._cell_stages(training, training)),
-            shared=seconds(design.finder, [self._shared_stage(training, self.finding)])
-            + seconds(design.verdict, [self._shared_stage(training, self.judging)]),
-        )
+        cell = seconds(partial(design.verdict, is_aware), self._cell_stages(training, training))
+        if self.start is not None:
+            return Duration(cell)
+        finding = seconds(design.finder, [self._shared_stage(training, self.finding)])
+        judging = seconds(design.verdict, [self._shared_stage(training, self.judging)])
+        return Duration(cell, shared=finding + judging)
 
     def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
         trainer, design = self._trainer(context.device), self._design(training)
         from stegmeter_detectors.neural.trainer import arrays_of, load_arrays
 
-        def learn_to_find(shared: Training) -> Mapping[str, Array]:
-            finder = trainer.build(design.finder, shared.seed)
-            trainer.fit(finder, [self._shared_stage(training, self.finding)], shared)
-            return arrays_of(finder.cover_model, _FIRST_STAGE)
-
-        def learn_to_judge(shared: Training) -> Mapping[str, Array]:
-            verdict = trainer.build(design.verdict, shared.seed)
-            load_arrays(verdict.cover_model, first_stage, _FIRST_STAGE)
-            trainer.fit(verdict, [self._shared_stage(training, self.judging)], shared)
-            return arrays_of(verdict)
-
-        first_stage = context.shared("cover model", learn_to_find)
-        second_stage = context.shared("verdict", learn_to_judge)
+        start = self._shared_start(training, context) if self.start is None else _Start.saved_in(self.start, design)
         is_aware = self.is_aware(training.has_probabilities)
         verdict = trainer.build(partial(design.verdict, is_aware, self.effort), context.seed)
-        # A blind verdict has more weights, which start afresh.
-        load_arrays(verdict, {**arrays_of(verdict), **second_stage})
+        # A blind verdict has more weights, which may have to start afresh.
+        load_arrays(verdict, {name: start.verdict.get(name, fresh) for name, fresh in arrays_of(verdict).items()})
         stages = self._cell_stages(training, validation)
         trainer.fit(verdict, stages, context)
         weights = trainer.conclude(verdict, stages, validation, is_aware, context)
-        return {**weights, **first_stage, _DESIGN: np.array(design), _AWARE: np.array(is_aware)}
+        return {**weights, **start.first_stage, _DESIGN: np.array(design), _AWARE: np.array(is_aware)}
 
     def scorer(self, weights: Mapping[str, Array], device: str) -> Callable[[Any, Probabilities | None], float]:
         make = partial(_Design.stored_in(weights).verdict, bool(weights[_AWARE]), self.effort)
@@ -181,6 +200,24 @@ class CoverNet(NeuralDetector):
                 return finder.ratios(image, trainer.device)
 
         return ratios
+
+    def _shared_start(self, training: Pairs, context: Training) -> _Start:
+        trainer, design = self._trainer(context.device), self._design(training)
+        from stegmeter_detectors.neural.trainer import arrays_of, load_arrays
+
+        def learn_to_find(shared: Training) -> Mapping[str, Array]:
+            finder = trainer.build(design.finder, shared.seed)
+            trainer.fit(finder, [self._shared_stage(training, self.finding)], shared)
+            return arrays_of(finder.cover_model, _FIRST_STAGE)
+
+        def learn_to_judge(shared: Training) -> Mapping[str, Array]:
+            verdict = trainer.build(design.verdict, shared.seed)
+            load_arrays(verdict.cover_model, first_stage, _FIRST_STAGE)
+            trainer.fit(verdict, [self._shared_stage(training, self.judging)], shared)
+            return arrays_of(verdict)
+
+        first_stage = context.shared("cover model", learn_to_find)
+        return _Start(first_stage, context.shared("verdict", learn_to_judge))
 
     def _design(self, training: Pairs) -> _Design:
         return self._design_for(training.cover(0))

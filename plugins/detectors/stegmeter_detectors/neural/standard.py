@@ -113,6 +113,7 @@ class EfficientNet(_AnyPlanes):
         "ACM IH&MMSec, 2021"
     )
     libraries: ClassVar[tuple[str, ...]] = ("torch", "timm")
+    training_only = ("weights",)
     steps = 100_000
     recipe = Recipe(rate=1e-3, schedule=one_cycle, unpaired_from=0.0, best_from=0.0)
     batch: Count = 12
