@@ -36,15 +36,13 @@ def _create(database: Path) -> None:
     """MLflow takes a second to make an empty database, so the user's cache keeps one to copy."""
     blank = platformdirs.user_cache_path("stegmeter") / f"empty-mlflow-{mlflow.__version__}.db"
     if blank.exists() and _is_sound(blank):
-        with replacing(database) as partial:
-            _copy(blank, partial)
+        _copy_over(blank, database)
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _upgrade(new := Path(folder, DATABASE))
-        with suppress(OSError, sqlite3.Error), replacing(blank) as partial:
-            _copy(new, partial)
-        with replacing(database) as partial:
-            _copy(new, partial)
+        with suppress(OSError, sqlite3.Error):
+            _copy_over(new, blank)
+        _copy_over(new, database)
 
 
 def _is_sound(database: Path) -> bool:
@@ -69,8 +67,7 @@ def _upgrade(database: Path) -> None:
             raise TrackingError(f"{database} was written by a newer MLflow; upgrade mlflow") from None
         # A dashboard may have the file open, so it is replaced only if it must be.
         if not database.exists() or _revision(database) != _revision(draft):
-            with replacing(database) as partial:
-                _copy(draft, partial)
+            _copy_over(draft, database)
     with _connect(database) as connection:
         connection.execute(f"PRAGMA user_version = {_stamp(database)}")
 
@@ -93,6 +90,12 @@ def _revision(database: Path) -> str:
 def _copy(source: Path, target: Path) -> None:
     with _connect(source) as original, _connect(target) as copy:
         original.backup(copy)
+
+
+def _copy_over(source: Path, target: Path) -> None:
+    """Replace the target at once, or not at all."""
+    with replacing(target) as partial:
+        _copy(source, partial)
 
 
 def _connect(database: Path) -> closing[sqlite3.Connection]:
