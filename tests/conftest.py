@@ -1,3 +1,4 @@
+import importlib
 import logging
 import os
 import shutil
@@ -14,6 +15,8 @@ import pytest
 from hypothesis import settings
 
 from stegmeter.cli.main import main
+from stegmeter.core.provenance.ledger import ledger
+from stegmeter.extensions import registry
 from stegmeter.tracking.store import Store
 from support import QUICK, make_covers
 
@@ -123,3 +126,22 @@ def tracking_server(tmp_path, free_port):
     start()
     yield SimpleNamespace(uri=f"http://127.0.0.1:{free_port}", start=start, stop=stop)
     stop()
+
+
+@pytest.fixture
+def restart(tmp_path, monkeypatch):
+    """Forget the test's modules and all that they read, as a new process would."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    search_path = list(sys.path)
+
+    def forget():
+        for name, module in list(sys.modules.items()):
+            if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__spec__")):
+                del sys.modules[name]
+        sys.path[:] = search_path
+        importlib.invalidate_caches()
+        registry._registry.cache_clear()
+        ledger.__init__()
+
+    yield forget
+    forget()

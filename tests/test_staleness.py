@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,50 +16,16 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 import stegmeter
+from staleness_support import SHAPE, rarely, verified, work
 from stegmeter import PluginError
-from stegmeter.core.provenance.ledger import ledger
 from stegmeter.core.provenance.syntax import parse
-from stegmeter.extensions import registry
 from stegmeter.extensions.framework_code import modules_behind
 from stegmeter.extensions.methods import Method
 from stegmeter.workers import Workers
-from support import QUICK, cache_files, cells, command, evaluate, jpeg, plugin_file, write
+from support import QUICK, cache_files, cells, command, evaluate, plugin_file, write
 
-SHAPE = "(1.0 + abs(image.values)) ** -({})"
-# No fixed image has this quality, so only tracing can see what matters here alone.
-RARE = 50
 IMPORTS = "import functools, importlib, os, subprocess, sys, tempfile\nfrom pathlib import Path\n"
 IMPORTS += "HERE = Path(__file__).parent\n"
-
-
-@pytest.fixture
-def restart(tmp_path, monkeypatch):
-    """Forget the test's modules and all that they read, as a new process would."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    search_path = list(sys.path)
-
-    def forget():
-        for name, module in list(sys.modules.items()):
-            if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__spec__")):
-                del sys.modules[name]
-        sys.path[:] = search_path
-        importlib.invalidate_caches()
-        registry._registry.cache_clear()
-        ledger.__init__()
-
-    yield forget
-    forget()
-
-
-def verified(method):
-    return method.verified(Path("workspace"), Workers(1))
-
-
-def work(method):
-    """Do as a stage does, and return its number."""
-    chances = [stegmeter.probabilities(method.build(), jpeg(seed, quality=RARE), 0.3) for seed in (0, 1)]
-    method.require_unchanged()
-    return float(np.sum(chances))
 
 
 @pytest.fixture
@@ -73,10 +38,6 @@ def sweep(restart):
         return method.key, work(method)
 
     return call
-
-
-def rarely(power):
-    return SHAPE.format(f"({power}) if image.quality == {RARE} else 1")
 
 
 def project(power, top="", attributes=""):
@@ -237,69 +198,6 @@ def test_a_damaged_memory_of_versions_is_no_error(sweep):
     after = sweep()
     assert after[1] == before[1]
     assert sweep() == after
-
-
-@pytest.fixture
-def notebook(monkeypatch, restart):
-    """Run cells that have no file, and return the verified plugin `Mine`."""
-    main = ModuleType("__main__")
-    monkeypatch.setitem(sys.modules, "__main__", main)
-
-    def cell(code=""):
-        exec(compile(code, "<cell>", "exec"), vars(main))
-        return verified(Method.of(main.Mine()))
-
-    return cell
-
-
-def mine(power, top=""):
-    return f"""
-import functools, numpy as np, stegmeter
-{top}
-class Mine(stegmeter.CostEmbedder):
-    name, domain = "mine", stegmeter.Jpeg
-    def costs(self, image):
-        return {rarely(power)}
-"""
-
-
-@pytest.mark.parametrize(
-    ("power", "top", "edit"),
-    [
-        ("k()", "def k(): return 1", "def k(): return 3"),
-        ("K", "K = 1", "K = 3"),
-        ("k(2)", "k = np.sign", "k = np.square"),
-        ("K['a'][0]", "K = {'a': np.ones(2)}", "K['a'][0] = 3"),
-        ("k()", "K = 1\nk = functools.cache(lambda: K)", "K = 3"),
-        ("k()", "K = 1\nk = stegmeter.kernel(lambda: K)", "K = 3"),
-        ("k.power", "class K: power = 1\nk = K()", "k.power = 3"),
-        ("getattr(self, 'k', 1)", "", "Mine.k = 3"),
-        ("k()", "k = functools.partial(int, 1)", "k = functools.partial(int, 3)"),
-    ],
-)
-def test_a_later_cell_changes_the_key_and_the_number(notebook, power, top, edit):
-    first = notebook(mine(power, top))
-    before = work(first)
-    assert notebook("unrelated = 1").key == notebook("# Again.\n" + mine(power, top)).key == first.key
-    work(notebook())
-    second = notebook(edit)
-    assert second.key != first.key
-    assert work(second) != before
-
-
-def test_a_notebooks_counter_is_no_edit(notebook):
-    first = notebook(mine("calls.append(1) or 1", "calls = []"))
-    work(first)
-    assert notebook().key == first.key
-
-
-def test_a_notebook_that_keeps_an_edited_file_is_refused(notebook):
-    write(Path("k.txt"), "1")
-    top = "kept = {}\ndef k():\n if not kept: kept['k'] = float(np.loadtxt('k.txt'))\n return kept['k']"
-    work(notebook(mine("k()", top)))
-    write(Path("k.txt"), "3")
-    with pytest.raises(PluginError, match="has not read it again"):
-        work(notebook())
 
 
 @pytest.mark.slow
