@@ -250,16 +250,21 @@ def test_mixed_precision_runs_and_resumes(tmp_path, monkeypatch):
     assert same_weights(resumed, train(ShortCoverNet(), Context(tmp_path / "whole")))
 
 
-def test_the_duration_counts_every_step_of_the_curriculum(monkeypatch):
+def test_the_duration_counts_every_step_of_the_curriculum_and_the_scoring(monkeypatch):
     clock = [0.0]
 
     def losses(self, batch):
         clock[0] += len(batch.cover.pixels)
         return {"loss": self(batch.joined()).mean()}
 
+    def score(*_):
+        clock[0] += 7
+        return 0.0
+
     monkeypatch.setattr(Classifier, "losses", losses)
+    monkeypatch.setattr(Classifier, "score", score)
     monkeypatch.setattr(trainer.time, "perf_counter", lambda: clock[0])
-    assert Tiny(effort=1000, curriculum=(1.2,)).duration(MemoryPairs(TRAINING), "cpu") == (4 * 75_000, 0)
+    assert Tiny(effort=1000, curriculum=(1.2,)).duration(MemoryPairs(TRAINING), "cpu") == (4 * 75_000, 0, 7)
 
 
 @pytest.mark.slow

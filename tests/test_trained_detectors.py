@@ -128,6 +128,12 @@ def test_a_long_training_is_announced_and_constant_scores_are_no_security(measur
     assert measure(detector=Constant(), payload=0).p_e == 0.5
 
 
+def test_the_announcement_counts_the_scoring(measure, caplog, monkeypatch):
+    monkeypatch.setattr(Constant, "duration", lambda *_: stegmeter.Duration(0.0, image=86400))
+    measure(detector=Constant(), payload=0, test_size=5, validation_size=2)
+    assert "about 14.0 days" in caplog.text
+
+
 def test_it_is_saved_and_loaded_like_any_model(jpeg_covers, tmp_path):
     model = stegmeter.train(embedder="nsf5", detector=Counter, covers=jpeg_covers, payload=1, workers=1, output="m")
     image = stegmeter.read_image(jpeg_covers / "0.jpg")

@@ -87,10 +87,11 @@ class Training(ABC):
 
 
 class Duration(NamedTuple):
-    """The seconds that training would take on this machine: for one cell, and once for what cells share."""
+    """Seconds on this machine: to train one cell, to train what cells share, and to score one image."""
 
     cell: float
     shared: float = 0.0
+    image: float = 0.0
 
 
 class TrainedDetector(Plugin, ABC):

@@ -70,6 +70,8 @@ class Estimator:
             self._counted |= new
             seconds = sum(groundwork[address].seconds for address in new & groundwork.keys()) / count
             seconds += sum(trials[address].seconds for address in new & trials.keys()) / trials_at_once
+            scored = sum(_scored_images(trial) for trial in cell.trials if trial.address in new)
+            seconds += speeds.training.image * scored / trainers.count(memory)
             seconds += speeds.training.shared * self._shared_trainings(cell)
             disk = sum(work[address].disk for address in new)
             costs.append(Cost(max(cached, 0), seconds, count * (memory + WORKER_BYTES), disk))
@@ -108,6 +110,10 @@ def _measure_speeds(trial: Trial) -> _Speeds:
     preview(task)
     tried = preview(task)
     return _Speeds(tried, trial.warden.training_time(trial.lesson.training, tried.appetite))
+
+
+def _scored_images(trial: Trial) -> int:
+    return 2 * (len(trial.test) + len(trial.lesson.validation))
 
 
 def _groundwork(cell: Cell, tried: Preview) -> dict[Address, _Work]:

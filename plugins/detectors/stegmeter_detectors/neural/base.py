@@ -131,7 +131,8 @@ class NetworkDetector(NeuralDetector):
     def duration(self, training: Pairs, device: str) -> Duration:
         trainer = self._trainer(device)
         learner = trainer.build(partial(self._classifier, type(training.cover(0))))
-        return Duration(trainer.seconds(learner, self._plan(training, training)))
+        cell = trainer.seconds(learner, self._plan(training, training))
+        return Duration(cell, image=trainer.scoring_seconds(learner, training, self.aware))
 
     def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
         trainer, kind = self._trainer(context.device), type(training.cover(0))

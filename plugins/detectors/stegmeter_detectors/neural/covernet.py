@@ -156,12 +156,14 @@ class CoverNet(NeuralDetector):
             return trainer.seconds(trainer.build(make), stages)
 
         is_aware = self.is_aware(training.has_probabilities)
-        cell = seconds(partial(design.verdict, is_aware), self._cell_stages(training, training))
+        verdict = trainer.build(partial(design.verdict, is_aware))
+        cell = trainer.seconds(verdict, self._cell_stages(training, training))
+        image = trainer.scoring_seconds(verdict, training, is_aware)
         if self.start is not None:
-            return Duration(cell)
+            return Duration(cell, image=image)
         finding = seconds(design.finder, [self._shared_stage(training, self.finding)])
         judging = seconds(design.verdict, [self._shared_stage(training, self.judging)])
-        return Duration(cell, shared=finding + judging)
+        return Duration(cell, shared=finding + judging, image=image)
 
     def train(self, training: Pairs, validation: Pairs, context: Training) -> Mapping[str, Array]:
         trainer, design = self._trainer(context.device), self._design(training)

@@ -84,6 +84,13 @@ class Trainer:
         step = max(learning, min(embedding) / loaders) if loaders else learning + min(embedding)
         return step * sum(each.steps for each in stages)
 
+    def scoring_seconds(self, learner: ScoringLearner, pairs: Pairs, is_aware: bool) -> float:
+        """Time the scoring of one image, with the probabilities that it needs."""
+        score, cover = self._scorer(learner, 0.0), pairs.cover(0)
+        start = time.perf_counter()
+        score(cover, pairs.probabilities(cover) if is_aware else None)
+        return time.perf_counter() - start
+
     @contextmanager
     def inference(self) -> Iterator[None]:
         """Compute without gradients."""
