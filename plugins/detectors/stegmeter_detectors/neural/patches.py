@@ -102,6 +102,7 @@ def mirrored(patch: Patch, axis: int) -> Patch:
     """Flip a patch upside down (axis 0) or left to right (axis 1)."""
     guides = np.flip(patch.guides, (axis, axis + 3))
     axes: tuple[int, ...]
+    signs: Array
     if len(patch.table) == PIXEL_BLOCK:
         axes, signs = (axis, axis + 2), np.ones(1, np.int16)
     else:
