@@ -252,6 +252,13 @@ def test_a_network_on_one_split_shares_the_table_and_its_tests():
     assert len(filter_cells(label_cells(results), {"classifier": ["none"]})) == 1
 
 
+def test_a_title_counts_the_splits_that_were_run():
+    network = made("a", 0.2, detector="srnet", classifier=None, splits=1, planned_splits=2)
+    [alone], [shared] = (report_of(results).sections for results in ([network], [network, made("a", 0.4)]))
+    assert alone.title.endswith("; 1 split, seed 0")
+    assert shared.title.endswith("; 2 splits, seed 0")
+
+
 def test_a_report_explains_its_terms_and_its_caveats():
     colour = {"colour": True, "copies": 3, "qualities": {str(quality): 100 for quality in range(70, 90)}}
     protocol = {

@@ -32,7 +32,7 @@ class Cell:
     sender, test_sender : Variant
         The embedders of the training stegos and of the test stegos.
     covers : str
-        The title of its section: covers, splits and seed.
+        What its section shares: covers, planned splits and seed.
     asked : int
         Its place in the order in which the results were asked for.
     """
@@ -236,12 +236,22 @@ def _setting(result: Result, names: Mapping[str, str]) -> str:
         covers += f", trained also on {_describe(result.extra_covers, names)}"
     if result.test_covers:
         covers += f", tested on {_describe(result.test_covers, names)}"
-    count = _table_splits(result)
-    splits = "1 split" if count == 1 else f"{count} splits"
+    splits = _count_splits(_table_splits(result))
     if sizes := result.sizes:
         validation = f", {sizes.validation:,} validation" if sizes.validation else ""
         splits += f" of {sizes.training:,} training{validation} and {sizes.test:,} test covers"
     return f"{covers}; {splits}, seed {result.seed}"
+
+
+def section_title(cells: Sequence[Cell]) -> str:
+    """Return the setting that cells share, with the splits that were run. Networks alone run fewer than planned."""
+    planned, most = _table_splits(cells[0].result), max(cell.result.splits for cell in cells)
+    before, _, after = cells[0].covers.rpartition(_count_splits(planned))
+    return before + _count_splits(most) + after
+
+
+def _count_splits(count: int) -> str:
+    return "1 split" if count == 1 else f"{count} splits"
 
 
 def _table_splits(result: Result) -> int:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stegmeter.errors import SettingError
-from stegmeter.report.cells import Cell, curves, group, payload_rank
+from stegmeter.report.cells import Cell, curves, group, payload_rank, section_title
 from stegmeter.report.comparison import Baseline, Contrast, NamedBaseline, OwnBase, best_cells, contrasts
 from stegmeter.report.published import Paper
 from stegmeter.report.spec import Spec
@@ -71,7 +71,7 @@ class Report:
     def sections(self) -> list[Section]:
         """One for each setting."""
         settings = group(self.cells, lambda cell: cell.covers)
-        sections = [Section(title, cells, self.spec) for title, cells in settings.items()]
+        sections = [Section(section_title(cells), cells, self.spec) for cells in settings.values()]
         return sorted(sections, key=lambda section: self.spec.place(section.cells[0], "covers", "seed", "splits"))
 
     @cached_property
