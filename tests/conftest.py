@@ -71,7 +71,7 @@ def cli(capfd, workspace):
         capfd.readouterr()
         returned = main([str(argument) for argument in arguments])
         stdout, stderr = capfd.readouterr()
-        assert returned == status, stderr
+        assert returned == status, stdout + stderr
         return SimpleNamespace(stdout=stdout, stderr=stderr)
 
     yield call

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import stegmeter
 from stegmeter import ColourJpeg, Jpeg, Pixels
@@ -127,6 +127,11 @@ class EfficientNet(_AnyPlanes):
 
         require_backbone(self.backbone)
         return found
+
+    def trial(self) -> Self:
+        """Return one that needs no download."""
+        brief = super().trial()
+        return type(self)(**brief.get_params() | {"pretrained": self.pretrained and self.weights is not None})
 
     def initialise(self, network: nn.Module) -> None:
         if self.pretrained:
