@@ -23,6 +23,19 @@ class Scale(NamedTuple):
     spread: str | None
 
 
+class Setting(NamedTuple):
+    """What the cells of a section share. `sizes` says how each split divides the covers, if that was chosen."""
+
+    covers: str
+    splits: int
+    sizes: str
+    seed: int
+
+    def __str__(self) -> str:
+        splits = "1 split" if self.splits == 1 else f"{self.splits} splits"
+        return f"{self.covers}; {splits}{self.sizes}, seed {self.seed}"
+
+
 @dataclass(frozen=True, eq=False)
 class Cell:
     """A result with labels that tell it from every unlike one.
@@ -31,8 +44,8 @@ class Cell:
     ----------
     sender, test_sender : Variant
         The embedders of the training stegos and of the test stegos.
-    covers : str
-        What its section shares: covers, planned splits and seed.
+    setting : Setting
+        What its section shares, with the planned number of splits.
     asked : int
         Its place in the order in which the results were asked for.
     """
@@ -41,8 +54,13 @@ class Cell:
     sender: Variant
     test_sender: Variant
     attack: Attack
-    covers: str
+    setting: Setting
     asked: int
+
+    @property
+    def covers(self) -> str:
+        """Its setting in words."""
+        return str(self.setting)
 
     @property
     def embedder(self) -> str:
@@ -176,9 +194,9 @@ def label_cells(results: Sequence[Result]) -> list[Cell]:
     kept = {place: results[place] for place in newest.values()}
     versions, names = _Versions(results), _cover_names(kept.values())
     cells = []
-    for title, places in group(kept, lambda place: _setting(kept[place], names)).items():
+    for setting, places in group(kept, lambda place: _setting(kept[place], names)).items():
         siblings = Siblings(method for place in places for method in kept[place].methods.values())
-        cells += [_cell(kept[place], title, place, siblings, versions) for place in places]
+        cells += [_cell(kept[place], setting, place, siblings, versions) for place in places]
     return sorted(cells, key=lambda c: (c.covers, by_quality(c), c.detector, c.embedder, by_payload(c)))
 
 
@@ -204,7 +222,7 @@ class _Versions:
         return "embedder" if role == "test_embedder" else role, method.name, *wrapped(method).values()
 
 
-def _cell(result: Result, title: str, asked: int, siblings: Siblings, versions: _Versions) -> Cell:
+def _cell(result: Result, setting: Setting, asked: int, siblings: Siblings, versions: _Versions) -> Cell:
     def variant(role: str, scheme: Coding | None = None) -> Variant:
         coding = scheme if scheme and scheme.kind == "stc" else None
         return replace(siblings.variant(result.methods[role]), coding=coding, older=versions.is_older(result, role))
@@ -212,7 +230,7 @@ def _cell(result: Result, title: str, asked: int, siblings: Siblings, versions: 
     sender = variant("embedder", result.scheme)
     test_sender = variant("test_embedder", result.tested_on.scheme) if result.tested_on else sender
     attack = Attack(variant("detector"), variant("classifier") if result.classifier else None)
-    return Cell(result, sender, test_sender, attack, title, asked)
+    return Cell(result, sender, test_sender, attack, setting, asked)
 
 
 def cover_records(result: Result) -> list[CoversRecord]:
@@ -230,28 +248,23 @@ def _cover_names(results: Iterable[Result]) -> dict[str, str]:
     return names
 
 
-def _setting(result: Result, names: Mapping[str, str]) -> str:
+def _setting(result: Result, names: Mapping[str, str]) -> Setting:
     covers = _describe(result.covers, names)
     if result.extra_covers:
         covers += f", trained also on {_describe(result.extra_covers, names)}"
     if result.test_covers:
         covers += f", tested on {_describe(result.test_covers, names)}"
-    splits = _count_splits(_table_splits(result))
+    division = ""
     if sizes := result.sizes:
         validation = f", {sizes.validation:,} validation" if sizes.validation else ""
-        splits += f" of {sizes.training:,} training{validation} and {sizes.test:,} test covers"
-    return f"{covers}; {splits}, seed {result.seed}"
+        division = f" of {sizes.training:,} training{validation} and {sizes.test:,} test covers"
+    return Setting(covers, _table_splits(result), division, result.seed)
 
 
 def section_title(cells: Sequence[Cell]) -> str:
     """Return the setting that cells share, with the splits that were run. Networks alone run fewer than planned."""
-    planned, most = _table_splits(cells[0].result), max(cell.result.splits for cell in cells)
-    before, _, after = cells[0].covers.rpartition(_count_splits(planned))
-    return before + _count_splits(most) + after
-
-
-def _count_splits(count: int) -> str:
-    return "1 split" if count == 1 else f"{count} splits"
+    most = max(cell.result.splits for cell in cells)
+    return str(cells[0].setting._replace(splits=most))
 
 
 def _table_splits(result: Result) -> int:

@@ -84,6 +84,10 @@ class _Design(NamedTuple):
             raise ModelError("these are not the weights of a covernet")
         return cls(*weights[_DESIGN].tolist())
 
+    def reads_like(self, other: _Design) -> bool:
+        """Return whether both are for the same kind of image."""
+        return (self.side, self.guides) == (other.side, other.guides)
+
     def finder(self) -> ChangeFinder:
         from stegmeter_detectors.neural.cover_model import CoverModel
         from stegmeter_detectors.neural.verdict import ChangeFinder
@@ -111,7 +115,7 @@ class _Start(NamedTuple):
         if _DESIGN not in weights:
             raise stegmeter.SettingError(f"detector.start needs a covernet, but {folder} holds {model.detector.name}")
         saved = _Design.stored_in(weights)
-        if saved._replace(layers=design.layers) != design:
+        if not saved.reads_like(design):
             raise stegmeter.PairingError(f"the model {folder} was trained on another kind of image than these covers")
         if saved != design:
             raise stegmeter.SettingError(f"to start from the model {folder}, say detector.layers={saved.layers}")
@@ -196,7 +200,7 @@ class CoverNet(NeuralDetector):
         load_arrays(finder.cover_model, weights, _FIRST_STAGE)
 
         def ratios(image: Any) -> tuple[Array, Array]:
-            if self._design_for(image)._replace(layers=design.layers) != design:
+            if not design.reads_like(self._design_for(image)):
                 raise stegmeter.PairingError(f"this covernet was trained on another kind of image than {image.name}")
             with trainer.inference():
                 return finder.ratios(image, trainer.device)
